@@ -1,0 +1,43 @@
+// The command line, as typed.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace gradgate {
+
+struct Arguments {
+  // Empty if help or the version was printed instead.
+  std::string command;
+
+  std::string server;
+  std::string format = "text";
+  bool detach = false;
+  bool verbose = false;
+
+  std::vector<std::string> selectors, dtypes, devices, modes, variants, checks, sizes;
+  std::vector<std::string> inputs, libraries, includes;
+  uint64_t seed = 0;
+  bool exhaustive = false;
+  std::string timeout;
+  bool list_cases = false;
+
+  // Of a run or a result.
+  std::string id;
+  int limit = 0;
+  std::string save;
+
+  std::string listen = "127.0.0.1:7430";
+  std::string http = "127.0.0.1:7431";
+  std::string store;
+
+  int slots = 0;
+  std::string python;
+  std::vector<std::string> labels;
+};
+
+absl::StatusOr<Arguments> ParseArguments(int argc, const char* const* argv);
+
+}  // namespace gradgate

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "absl/status/status.h"
+#include "proto/run.pb.h"
+
+namespace gradgate {
+
+inline constexpr int kExitOk = 0;
+inline constexpr int kExitWrong = 1;
+inline constexpr int kExitUsage = 2;
+inline constexpr int kExitNoAnswer = 4;
+
+int ExitStatus(const v1::Run& run);
+int ExitStatus(const absl::Status& status);
+
+}  // namespace gradgate

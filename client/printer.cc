@@ -1,0 +1,91 @@
+#include "client/printer.h"
+
+#include <google/protobuf/json/json.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <iostream>
+
+#include "absl/log/check.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "client/text_report.h"
+#include "proto/names.h"
+
+namespace gradgate {
+namespace {
+
+constexpr absl::Duration kLineInterval = absl::Seconds(5);
+constexpr int64_t kBarWidth = 24;
+
+size_t TerminalWidth() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+Printer::Printer(const Arguments& arguments, bool json)
+    : json_(json),
+      verbose_(arguments.verbose),
+      server_(arguments.server),
+      terminal_(isatty(STDERR_FILENO) != 0),
+      last_line_(absl::Now()) {}
+
+absl::StatusOr<Printer> Printer::For(const Arguments& arguments) {
+  const std::string format = absl::AsciiStrToLower(arguments.format);
+  if (format == "text" || format == "json") return Printer(arguments, format == "json");
+  return UnknownName("format", arguments.format, {"text", "json"});
+}
+
+void Printer::Print(const google::protobuf::Message& message, const std::string& text) {
+  EraseBar();
+  std::string json;
+  if (json_) {
+    CHECK_OK(
+        google::protobuf::json::MessageToJsonString(message, &json,
+                                                    {.always_print_fields_with_no_presence = true,
+                                                     .preserve_proto_field_names = true,
+                                                     .unquote_int64_if_possible = true}));
+  }
+  std::cout << (json_ ? json + "\n" : text) << std::flush;
+}
+
+void Printer::Progress(const v1::Run& run) {
+  PrintNewResults(run);
+  if (run.state() != v1::STATE_RUNNING) return;
+  const std::string line = absl::StrCat(run.jobs_done(), "/", run.jobs(), " jobs, ", TallyText(run),
+                                        run.message().empty() ? "" : "; ", run.message());
+  if (terminal_) {
+    const int64_t filled = kBarWidth * run.jobs_done() / std::max<int64_t>(run.jobs(), 1);
+    const std::string bar = absl::StrCat("[", std::string(filled, '#'),
+                                         std::string(kBarWidth - filled, '.'), "] ", line);
+    std::cerr << "\r" + bar.substr(0, TerminalWidth() - 1) + "\x1b[K";
+    bar_shown_ = true;
+  } else if (run.message() != last_message_ || absl::Now() - last_line_ > kLineInterval) {
+    std::cerr << absl::StrCat("Run ", run.id(), ": ", line, "\n");
+    last_line_ = absl::Now();
+    last_message_ = run.message();
+  }
+}
+
+void Printer::Finish(const v1::Run& run) {
+  PrintNewResults(run);
+  Print(run, json_ ? "" : SummaryText(run));
+}
+
+void Printer::EraseBar() {
+  if (std::exchange(bar_shown_, false)) std::cerr << "\r\x1b[K";
+}
+
+void Printer::PrintNewResults(const v1::Run& run) {
+  for (; !json_ && results_printed_ < run.results_size(); ++results_printed_) {
+    const v1::Result& result = run.results(results_printed_);
+    if (!verbose_ && !Noteworthy(result)) continue;
+    EraseBar();
+    std::cout << ResultText(result, verbose_, server_) << '\n' << std::flush;
+  }
+}
+
+}  // namespace gradgate

@@ -1,0 +1,44 @@
+// What a command prints: its report on stdout, and progress on stderr.
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "client/arguments.h"
+#include "proto/run.pb.h"
+
+namespace gradgate {
+
+class Printer {
+ public:
+  static absl::StatusOr<Printer> For(const Arguments& arguments);
+
+  // Prints `message` as JSON or else `text`, by the format.
+  void Print(const google::protobuf::Message& message, const std::string& text);
+
+  // Prints the new results that are noteworthy, and how far the run is: as a bar on a
+  // terminal, and as a line every few seconds elsewhere.
+  void Progress(const v1::Run& run);
+
+  // Prints what Progress has not, and the summary.
+  void Finish(const v1::Run& run);
+
+  void EraseBar();
+
+ private:
+  Printer(const Arguments& arguments, bool json);
+
+  void PrintNewResults(const v1::Run& run);
+
+  bool json_;
+  bool verbose_;
+  std::string server_;
+  bool terminal_;
+  bool bar_shown_ = false;
+  int results_printed_ = 0;
+  absl::Time last_line_;
+  std::string last_message_;
+};
+
+}  // namespace gradgate

@@ -1,0 +1,167 @@
+#include "client/session.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
+#include "client/home.h"
+#include "proto/selector.h"
+#include "proto/status_macros.h"
+#include "server/plan.h"
+
+namespace gradgate {
+namespace {
+
+using Stub = Connection::Stub;
+
+// Long enough for a worker that was started a moment ago to import PyTorch.
+constexpr absl::Duration kWorkerPatience = absl::Seconds(5);
+constexpr absl::Duration kServerPatience = absl::Minutes(1);
+constexpr absl::Duration kRetryPause = absl::Milliseconds(100);
+// Each slot loads PyTorch, which beyond this costs a usual command more than it saves.
+constexpr int kMaxDefaultLocalSlots = 8;
+
+absl::Status CheckOffered(const v1::RunSpec& spec, const std::set<std::string>& offered,
+                          const char* who) {
+  if (offered.empty()) {
+    return absl::UnavailableError("the server has no worker; start one with `gradgate worker`");
+  }
+  for (const std::string& device : spec.devices()) {
+    if (!offered.contains(device)) {
+      return absl::UnavailableError(absl::StrCat("no worker offers ", device, ": ", who, " only ",
+                                                 absl::StrJoin(offered, ", ")));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Session::Session(Arguments arguments, std::stop_token interrupt,
+                 std::unique_ptr<Coordinator> coordinator, Connection connection)
+    : arguments_(std::move(arguments)),
+      interrupt_(std::move(interrupt)),
+      coordinator_(std::move(coordinator)),
+      connection_(std::move(connection)) {}
+
+absl::StatusOr<Session> Session::Open(const Arguments& arguments, std::stop_token interrupt) {
+  if (!arguments.server.empty()) {
+    if (!arguments.python.empty() || arguments.slots != 0) {
+      return absl::InvalidArgumentError("with a server, give --python and --slots to its workers");
+    }
+    ASSIGN_OR_RETURN(std::string token, Token());
+    return Session(arguments, std::move(interrupt), nullptr, {arguments.server, std::move(token)});
+  }
+  if (arguments.detach) {
+    return absl::InvalidArgumentError("--detach needs --server: a local run ends with its command");
+  }
+  ASSIGN_OR_RETURN(const std::string store, DefaultStore());
+  ASSIGN_OR_RETURN(auto coordinator, Coordinator::Start({.store = store, .token = RandomId()}));
+  Connection connection = coordinator->Connect();
+  return Session(arguments, std::move(interrupt), std::move(coordinator), std::move(connection));
+}
+
+absl::StatusOr<v1::Run> Session::Submit(v1::RunSpec spec) {
+  RETURN_IF_ERROR(Validate(spec));
+  spec.clear_pool();
+  if (coordinator_) {
+    RETURN_IF_ERROR(StartLocalWorker(spec));
+  } else if (!arguments_.detach) {
+    RETURN_IF_ERROR(AwaitWorkers(spec));
+  }
+  v1::SubmitRunRequest request;
+  *request.mutable_spec() = std::move(spec);
+  request.set_request_id(RandomId());
+  submitted_ = true;
+  return connection_.Call(&Stub::SubmitRun, request);
+}
+
+absl::Status Session::StartLocalWorker(v1::RunSpec& spec) {
+  spec.set_pool(RandomId());
+  Worker::Options options{.commands = ExecutorCommands::Find(arguments_.python),
+                          .slots = arguments_.slots,
+                          .pool = spec.pool()};
+  if (options.slots == 0) {
+    const bool checking = spec.options().action() == v1::ACTION_CHECK;
+    options.slots = checking ? std::min(UsableCores(), kMaxDefaultLocalSlots) : 1;
+  }
+  // An interpreter that has to start anyway can run the rest too.
+  if (std::ranges::count(spec.selectors(), Selector::Kind::kPython, Selector::KindOf) > 0) {
+    options.commands.native = options.commands.python;
+  }
+  ASSIGN_OR_RETURN(worker_, Worker::Start(connection_, options, interrupt_));
+  const auto& devices = worker_->description().devices();
+  return CheckOffered(spec, {devices.begin(), devices.end()}, "this machine's PyTorch has");
+}
+
+absl::Status Session::AwaitWorkers(const v1::RunSpec& spec) const {
+  const absl::Time deadline = absl::Now() + kWorkerPatience;
+  while (true) {
+    ASSIGN_OR_RETURN(const auto listed,
+                     connection_.Call(&Stub::ListWorkers, v1::ListWorkersRequest(), interrupt_));
+    std::set<std::string> offered;
+    for (const v1::Worker& worker : listed.workers()) {
+      offered.insert(worker.devices().begin(), worker.devices().end());
+    }
+    absl::Status status = CheckOffered(spec, offered, "the server's workers have");
+    if (status.ok() || absl::Now() > deadline) return status;
+    absl::SleepFor(kRetryPause);
+  }
+}
+
+absl::StatusOr<bool> Session::NextPage(const std::string& id, double wait_seconds,
+                                       const std::stop_token& stop, v1::Run& run) const {
+  v1::WatchRunRequest request;
+  request.set_run(run.id().empty() ? id : run.id());
+  request.set_cursor(run.results_size());
+  request.set_wait_seconds(wait_seconds);
+  ASSIGN_OR_RETURN(v1::WatchRunResponse page, connection_.Call(&Stub::WatchRun, request, stop));
+  v1::Run& latest = *page.mutable_run();
+  if (!latest.has_spec()) latest.mutable_spec()->Swap(run.mutable_spec());
+  latest.mutable_results()->Swap(run.mutable_results());
+  for (v1::Result& result : *run.mutable_results()) *latest.add_results() = std::move(result);
+  run = std::move(latest);
+  return page.complete();
+}
+
+absl::StatusOr<v1::Run> Session::Read(const std::string& id) const {
+  v1::Run run;
+  while (true) {
+    const int before = run.results_size();
+    ASSIGN_OR_RETURN(const bool complete, NextPage(id, 0, {}, run));
+    if (complete || run.results_size() == before) return run;
+  }
+}
+
+absl::StatusOr<v1::Run> Session::Follow(const std::string& id, const Progress& progress) const {
+  v1::Run run;
+  absl::Time last_heard = submitted_ ? absl::Now() : absl::InfinitePast();
+  while (!interrupt_.stop_requested()) {
+    const absl::StatusOr<bool> complete = NextPage(id, 1, interrupt_, run);
+    if (complete.ok()) {
+      last_heard = absl::Now();
+      progress(run);
+      if (*complete) return run;
+    } else if (!interrupt_.stop_requested()) {
+      if (!absl::IsUnavailable(complete.status()) || absl::Now() - last_heard > kServerPatience) {
+        return complete.status();
+      }
+      run.set_message("waiting for the server");
+      progress(run);
+      absl::SleepFor(kRetryPause);
+    }
+  }
+  // Whoever submitted a run takes it down with them. Whoever only watches leaves it running.
+  if (submitted_) RETURN_IF_ERROR(Cancel(id).status());
+  return Read(id);
+}
+
+absl::StatusOr<v1::Run> Session::Cancel(const std::string& id) const {
+  v1::CancelRunRequest request;
+  request.set_run(id);
+  return connection_.Call(&Stub::CancelRun, request);
+}
+
+}  // namespace gradgate

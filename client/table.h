@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace gradgate {
+
+using Table = std::vector<std::vector<std::string>>;
+
+// Left-aligned columns, two spaces apart, one line a row whatever the cells hold.
+std::string TableText(Table table);
+
+// Three significant digits with a fitting unit: "12.3 us".
+std::string SecondsText(double seconds);
+
+}  // namespace gradgate

@@ -1,0 +1,25 @@
+// Runs, results and workers as text for people. All of users' text passes through Printable.
+#pragma once
+
+#include <string>
+
+#include "proto/service.pb.h"
+
+namespace gradgate {
+
+// Whether a result is printed in full without --verbose.
+bool Noteworthy(const v1::Result& result);
+
+// The verdict, what it is of, and its evidence.
+std::string ResultText(const v1::Result& result, bool verbose, const std::string& server);
+
+// What follows the results: a line for each subject, dtype and device (or each timing), and totals.
+std::string SummaryText(const v1::Run& run);
+
+// "12 pass, 1 fail".
+std::string TallyText(const v1::Run& run);
+
+std::string RunsText(const v1::ListRunsResponse& runs);
+std::string WorkersText(const v1::ListWorkersResponse& workers);
+
+}  // namespace gradgate

@@ -1,0 +1,24 @@
+// The rules of a Bundle, which clients, the coordinator and workers all hold it to.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "proto/service.pb.h"
+
+namespace gradgate {
+
+// SHA-256, in hexadecimal.
+std::string Digest(std::string_view content);
+
+// Refuses a bundle that is too large or has a path that leaves its folder.
+absl::Status Validate(const v1::Bundle& bundle);
+
+// Reads `file` piece by piece.
+absl::Status ForEachChunk(const std::filesystem::path& file,
+                          const std::function<absl::Status(const v1::Chunk&)>& visit);
+
+}  // namespace gradgate

@@ -1,0 +1,15 @@
+// Messages on the socket between a worker and its executor: a 4-byte length, then the message.
+#pragma once
+
+#include "google/protobuf/message_lite.h"
+
+namespace gradgate {
+
+// The executor's end of the socket.
+inline constexpr int kExecutorSocket = 3;
+
+// Both block, and return false if the peer has gone or sent something else than a frame.
+bool WriteFrame(int socket, const google::protobuf::MessageLite& message);
+bool ReadFrame(int socket, google::protobuf::MessageLite& message);
+
+}  // namespace gradgate

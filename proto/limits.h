@@ -1,0 +1,22 @@
+// The limits that docs/reference.md states.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace gradgate {
+
+inline constexpr int kMaxMessageBytes = 64 << 20;
+inline constexpr size_t kChunkBytes = 1 << 20;
+inline constexpr int64_t kMaxBundleBytes = int64_t{512} << 20;
+inline constexpr int kMaxBundleFiles = 10'000;
+inline constexpr int kMaxSelectors = 10'000;
+inline constexpr int64_t kMaxJobsPerRun = 1'000'000;
+inline constexpr int64_t kMaxSize = int64_t{1} << 40;
+inline constexpr double kDefaultTimeoutSeconds = 60;
+// Of a result's message, and of the output kept from a crash.
+inline constexpr size_t kMaxTextBytes = 8 << 10;
+// Of the tensors saved from a failure; they travel in one message.
+inline constexpr size_t kMaxSavedTensorBytes = 48 << 20;
+
+}  // namespace gradgate

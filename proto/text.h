@@ -1,0 +1,15 @@
+// Makes text from users' programs fit for a message or a terminal.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace gradgate {
+
+// The last kMaxTextBytes of `bytes` as valid UTF-8, which protobuf strings must be.
+std::string Tail(std::string_view bytes);
+
+// `text` with every control character but newline and tab spelled out, as in `\x1b`.
+std::string Printable(std::string_view text);
+
+}  // namespace gradgate

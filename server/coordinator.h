@@ -1,0 +1,57 @@
+// The store, the gRPC server and the metrics endpoint, assembled and serving until destroyed.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "proto/connection.h"
+
+namespace prometheus {
+class Exposer;
+}
+
+namespace gradgate {
+
+class Database;
+class Metrics;
+class Service;
+
+class Coordinator {
+ public:
+  struct Options {
+    // A path, or sqlite://PATH.
+    std::string store;
+    std::string token;
+    // HOST:PORT on loopback; port 0 takes a free one. Empty: do not listen.
+    std::string listen;
+    std::string http;
+  };
+
+  static absl::StatusOr<std::unique_ptr<Coordinator>> Start(const Options& options);
+  ~Coordinator();
+
+  // Where it listens, with the ports that it got.
+  const std::string& address() const { return address_; }
+  const std::string& http_address() const { return http_address_; }
+
+  // For callers in this process.
+  Connection Connect() const;
+
+ private:
+  explicit Coordinator(std::string token);
+
+  absl::Status ServeRpc(const std::string& listen);
+  absl::Status ServeHttp(const std::string& listen);
+
+  const std::string token_;
+  std::string address_;
+  std::string http_address_;
+  std::unique_ptr<Database> database_;
+  std::unique_ptr<Service> service_;
+  std::unique_ptr<grpc::Server> server_;
+  std::shared_ptr<Metrics> metrics_;
+  std::unique_ptr<prometheus::Exposer> exposer_;
+};
+
+}  // namespace gradgate

@@ -1,0 +1,39 @@
+"""One small check, installed, against a script that runs gradcheck on the same cases."""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+
+from tests.support.service import ROOT, Gradgate
+
+ROUNDS = 11
+# The declared sizes only: gradgate also sweeps sizes and value profiles in its time.
+PEER = """
+import torch
+for shape, bias in [((3, 5), True), ((3, 5), False), ((5,), True)]:
+    module = torch.nn.Linear(5, 4, bias=bias).double()
+    x = torch.randn(shape, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(lambda x, *_: module(x), (x, *module.parameters()))
+"""
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([ROOT / "dev", "install", folder], check=True)
+        cli = Gradgate(folder, f"{folder}/bin/gradgate")
+        commands = {
+            "gradgate": lambda: cli.run(
+                "check", "nn.Linear", "--dtype", "float64", "--checks", "gradient"
+            ),
+            "gradcheck": lambda: subprocess.run([sys.executable, "-c", PEER], check=True),
+        }
+        seconds = {name: [] for name in commands}
+        for _ in range(ROUNDS):
+            for name, command in commands.items():
+                start = time.perf_counter()
+                command()
+                seconds[name].append(time.perf_counter() - start)
+    ours, theirs = map(statistics.median, seconds.values())
+    print(f"gradgate {ours:.2f} s, gradcheck {theirs:.2f} s: {theirs / ours:.1f}x faster")

@@ -1,0 +1,96 @@
+// A queue on a private database, with a clock that only the test moves.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include "proto/verdicts.h"
+#include "server/janitor.h"
+#include "server/leases.h"
+#include "server/runs.h"
+#include "server/schema.h"
+#include "server/sqlite.h"
+
+namespace gradgate {
+
+class QueueTest : public ::testing::Test {
+ protected:
+  using Lease = v1::WorkResponse::Lease;
+
+  QueueTest() { EXPECT_TRUE(Migrate(*database_).ok()); }
+
+  template <typename Handler, typename Request>
+  auto Call(Handler handler, const Request& request) {
+    return database_->Compute(Database::Access::kWrite,
+                              [&](Transaction& store) { return handler(store, request, now_); });
+  }
+
+  static v1::WorkRequest From(const std::string& worker,
+                              const std::vector<std::string>& devices = {"cpu"}) {
+    v1::WorkRequest request;
+    request.mutable_worker()->set_id(worker);
+    request.mutable_worker()->mutable_devices()->Add(devices.begin(), devices.end());
+    return request;
+  }
+
+  std::vector<Lease> Take(v1::WorkRequest request, int want = 1) {
+    request.set_want(want);
+    const v1::WorkResponse response = Call(Work, request).value();
+    return {response.leases().begin(), response.leases().end()};
+  }
+
+  void Report(v1::WorkRequest request, const Lease& lease, const v1::JobOutcome& outcome) {
+    v1::WorkRequest::Report& report = *request.add_reports();
+    *report.mutable_attempt() = lease.attempt();
+    *report.mutable_outcome() = outcome;
+    EXPECT_TRUE(Call(Work, request).ok());
+  }
+
+  static v1::JobOutcome Passing(const Lease& lease) {
+    v1::JobOutcome outcome;
+    *outcome.add_results() =
+        ResultOf(TaskOf(lease.job(), "default", v1::MODE_TRAIN), v1::VERDICT_PASS, "");
+    return outcome;
+  }
+
+  static v1::SubmitRunRequest Request() {
+    v1::SubmitRunRequest request;
+    request.mutable_spec()->add_selectors("*");
+    request.mutable_spec()->add_dtypes(v1::DTYPE_FLOAT64);
+    request.mutable_spec()->mutable_options()->set_action(v1::ACTION_CHECK);
+    return request;
+  }
+
+  // Submits a run and answers its discovery with subjects named 0, 1, ...
+  std::string Start(int subjects, const v1::SubmitRunRequest& request = Request()) {
+    std::string id = Call(SubmitRun, request).value().id();
+    v1::JobOutcome discovery;
+    for (int i = 0; i < subjects; ++i) {
+      v1::Subject& subject = *discovery.add_subjects();
+      subject.set_name(std::to_string(i));
+      subject.add_cases("default");
+    }
+    v1::WorkRequest finder = From("finder");
+    finder.mutable_worker()->set_pool(request.spec().pool());
+    Report(finder, Take(finder).at(0), discovery);
+    return id;
+  }
+
+  v1::Run Read(const std::string& id) {
+    v1::WatchRunRequest request;
+    request.set_run(id);
+    return Call(ReadRun, request).value().run();
+  }
+
+  void Pass(absl::Duration time) {
+    for (const absl::Time end = now_ + time; now_ < end;) {
+      now_ += absl::Seconds(1);
+      EXPECT_TRUE(janitor_.Tick(now_).ok());
+    }
+  }
+
+  std::unique_ptr<Database> database_ = OpenSqlite(":memory:").value();
+  Janitor janitor_{*database_};
+  absl::Time now_ = absl::FromUnixSeconds(1'800'000'000);
+};
+
+}  // namespace gradgate

@@ -1,0 +1,59 @@
+// Shell scripts stand in for executors.
+#include "worker/supervisor.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "proto/limits.h"
+
+namespace gradgate {
+namespace {
+
+using ::testing::EndsWith;
+using ::testing::HasSubstr;
+
+bool Wanted() { return true; }
+
+// Sends the frame of an empty Ready, waits for a request, and then runs `script`.
+v1::Result FateOf(const std::string& script, absl::Duration timeout = absl::Seconds(30)) {
+  Supervisor supervisor(
+      {"/bin/sh", "-c", R"(printf '\2\0\0\0\12\0' >&3; head -c 4 <&3 >/dev/null; )" + script}, 1);
+  EXPECT_TRUE(std::holds_alternative<v1::ExecutorReply>(supervisor.Warm(Wanted)));
+  const Supervisor::Answer answer = supervisor.Ask({}, timeout, Wanted);
+  EXPECT_FALSE(supervisor.warm());
+  return std::get<v1::Result>(answer);
+}
+
+TEST(Supervisor, ACrashHasItsSignalAndTheEndOfItsOutput) {
+  const v1::Result result = FateOf("seq 100000; echo last words >&2; kill -SEGV $$");
+  EXPECT_EQ(result.verdict(), v1::VERDICT_CRASH);
+  EXPECT_EQ(result.signal(), "SIGSEGV");
+  EXPECT_THAT(result.output(), EndsWith("100000\nlast words\n"));
+  EXPECT_LE(result.output().size(), kMaxTextBytes);
+}
+
+TEST(Supervisor, AKillIsPutDownToMemory) {
+  EXPECT_THAT(FateOf("kill -KILL $$").message(), HasSubstr("memory"));
+}
+
+TEST(Supervisor, AnEndlessFloodTimesOut) {
+  EXPECT_EQ(FateOf("exec yes", absl::Milliseconds(300)).verdict(), v1::VERDICT_TIMEOUT);
+}
+
+TEST(Supervisor, NoticesAnExitThoughAGrandchildHoldsTheSocket) {
+  EXPECT_THAT(FateOf("sleep 600 & exit 3").message(), HasSubstr("exited with status 3"));
+}
+
+TEST(Supervisor, TheExecutorNeverSeesTheToken) {
+  setenv("GRADGATE_TOKEN", "secret", 1);
+  EXPECT_EQ(FateOf("echo \"[$GRADGATE_TOKEN]\"").output(), "[]\n");
+  unsetenv("GRADGATE_TOKEN");
+}
+
+TEST(Supervisor, AMissingProgramIsAnError) {
+  const Supervisor::Answer answer = Supervisor({"/no/such/executor"}, 1).Warm(Wanted);
+  EXPECT_EQ(std::get<v1::Result>(answer).verdict(), v1::VERDICT_ERROR);
+}
+
+}  // namespace
+}  // namespace gradgate

@@ -1,0 +1,102 @@
+"""Exposes the libraries prefix, and one interpreter's PyTorch, as C++ targets."""
+
+def _run(ctx, command, environment = {}):
+    result = ctx.execute(command, environment = environment)
+    if result.return_code:
+        fail("{} failed:\n{}".format(command[0], result.stderr))
+    return result.stdout.strip()
+
+def _prefix(ctx, variable):
+    return ctx.getenv(variable) or fail("Run Bazel as `./dev bazel`, which sets up the toolchain.")
+
+def _library(name, linkopts, headers = None, **attributes):
+    extra = "".join([", {} = {}".format(key, repr(value)) for key, value in attributes.items()])
+    if headers:
+        extra += ', hdrs = glob(["{}/**/*.h"])'.format(headers)
+    return "cc_library(name = {}, linkopts = {}{})\n".format(repr(name), repr(linkopts), extra)
+
+_PUBLIC = 'package(default_visibility = ["//visibility:public"])\n'
+
+def _prefix_repository_impl(ctx):
+    libraries = _prefix(ctx, "GRADGATE_LIBRARIES")
+
+    def flags(*packages):
+        return _run(
+            ctx,
+            [libraries + "/bin/pkg-config", "--libs-only-l"] + list(packages),
+            {"PKG_CONFIG_PATH": libraries + "/lib/pkgconfig"},
+        ).split(" ")
+
+    # The compiler searches its own prefix for headers, so these targets carry link lines only.
+    links = {
+        "absl": flags("absl_statusor", "absl_str_format", "absl_synchronization", "absl_random_random", "absl_flat_hash_map", "absl_log", "absl_log_initialize", "absl_check"),
+        "crypto": ["-lcrypto"],
+        "grpc": ["-lgrpc++_reflection"] + flags("grpc++"),
+        "gtest_main": ["-lgmock_main", "-lgmock", "-lgtest"],
+        "prometheus": ["-lprometheus-cpp-pull", "-lprometheus-cpp-core"],
+        "protobuf": flags("protobuf"),
+        "sqlite": ["-lsqlite3"],
+    }
+    search = ["-L{}/lib".format(libraries), "-Wl,-rpath,{}/lib".format(libraries)]
+    ctx.file("BUILD.bazel", _PUBLIC + "".join([
+        _library(name, search + ["-Wl,--push-state,--as-needed"] + link + ["-Wl,--pop-state"])
+        for name, link in links.items()
+    ]))
+    ctx.file("paths.bzl", "LIBRARIES = {}\nTOOLS = {}\nGCC_DIR = {}\n".format(
+        repr(libraries),
+        repr(_prefix(ctx, "GRADGATE_TOOLS")),
+        repr(_run(ctx, [libraries + "/bin/gcc", "-print-file-name="])),
+    ))
+
+prefix_repository = repository_rule(implementation = _prefix_repository_impl)
+
+_DESCRIBE_TORCH = """
+import json, os, sys, sysconfig, torch
+folder = os.path.dirname(torch.__file__)
+def holding(header):
+    places = [folder + "/include", sys.prefix + "/include", sys.base_prefix + "/include"]
+    return next(place for place in places if os.path.exists(f"{place}/{header}"))
+print(json.dumps({
+    "version": torch.__version__,
+    "lib": os.path.dirname(os.path.realpath(folder + "/lib/libtorch_cpu.so")),
+    "python_lib": os.path.dirname(os.path.realpath(folder + "/lib/libtorch_python.so")),
+    "include": holding("ATen/ATen.h"),
+    "python_include": sysconfig.get_path("include"),
+    "python_version": sysconfig.get_python_version(),
+}))
+"""
+
+def _torch_repository_impl(ctx):
+    python = ctx.getenv("GRADGATE_BUILD_PYTHON") or _prefix(ctx, "GRADGATE_LIBRARIES") + "/bin/python"
+    ctx.getenv("GRADGATE_BUILD_TORCH")  # Changes when that interpreter's PyTorch does.
+    torch = json.decode(_run(ctx, [python, "-I", "-c", _DESCRIBE_TORCH]).splitlines()[-1])
+
+    # PyTorch's own headers only: a wheel also carries a protobuf, which must not shadow ours.
+    for folder in ["ATen", "c10", "caffe2", "fmt", "pybind11", "torch"]:
+        if ctx.path(torch["include"] + "/" + folder).exists:
+            ctx.symlink(torch["include"] + "/" + folder, "include/" + folder)
+    ctx.symlink(torch["python_include"], "python")
+
+    def link(folder, *names):
+        return ["-L" + folder, "-Wl,-rpath," + folder] + ["-l" + name for name in names]
+
+    ctx.file("BUILD.bazel", _PUBLIC + _library(
+        "torch",
+        # libtorch.so exports nothing, but loads the CUDA backend where there is one.
+        link(torch["lib"], "torch_cpu", "c10") + ["-Wl,--push-state,--no-as-needed", "-ltorch", "-Wl,--pop-state"],
+        headers = "include",
+        includes = ["include", "include/torch/csrc/api/include"],
+    ) + _library(
+        "bindings",
+        link(torch["python_lib"], "torch_python"),
+        headers = "python",
+        includes = ["python"],
+        deps = [":torch"],
+    ))
+    ctx.file("build.bzl", "PYTHON = {}\nPYTHON_VERSION = {}\nTORCH_VERSION = {}\n".format(
+        repr(python),
+        repr(torch["python_version"]),
+        repr(torch["version"]),
+    ))
+
+torch_repository = repository_rule(implementation = _torch_repository_impl)

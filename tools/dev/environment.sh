@@ -1,0 +1,87 @@
+# shellcheck shell=bash
+# Creates the two conda-forge prefixes and runs Bazel in them. Sourced by ./dev, which sets `root`.
+
+: "${root:?}"
+cache=${GRADGATE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/gradgate}
+pins=${GRADGATE_PINS:-$root/tools/env}
+
+say() { echo "dev: $*" >&2; }
+die() {
+  say "$*"
+  exit 2
+}
+
+# Prints the folder for what the pin file $1 describes. It changes whenever the file does.
+pinned_folder() {
+  local digest
+  digest=$(sha256sum <"$pins/$1")
+  echo "$cache/${1%.*}-${digest:0:8}"
+}
+
+# Runs `$2... FOLDER` unless it has already succeeded for the folder $1. Safe to call concurrently.
+once() {
+  local folder=$1
+  shift
+  [[ -e $folder/.complete ]] && return
+  mkdir -p "$cache"
+  (
+    flock 9
+    [[ -e $folder/.complete ]] && exit
+    rm -rf "$folder"
+    "$@" "$folder" >&2 9>&- || exit
+    touch "$folder/.complete"
+  ) 9>"$folder.lock"
+}
+
+fetch_micromamba() {
+  local digest asset url
+  read -r digest asset <"$pins/micromamba.sha256"
+  url=${GRADGATE_MICROMAMBA_RELEASES:-https://github.com/mamba-org/micromamba-releases/releases/download}/$asset
+  say "fetching $url"
+  mkdir -p "$1"
+  curl --fail --silent --show-error --location --output "$1/download" "$url" ||
+    die "could not fetch micromamba; put micromamba, mamba or conda on PATH"
+  if ! sha256sum --check --status <<<"$digest  $1/download"; then
+    rm "$1/download"
+    die "$url does not have the pinned checksum $digest"
+  fi
+  chmod +x "$1/download"
+  mv "$1/download" "$1/micromamba"
+}
+
+create_prefix() {
+  local file=$pins/$1 prefix=$2 installer
+  say "installing $1 into $prefix"
+  if ! installer=$(type -P micromamba || type -P mamba || type -P conda); then
+    once "$(pinned_folder micromamba.sha256)" fetch_micromamba || return
+    installer=$(pinned_folder micromamba.sha256)/micromamba
+    export MAMBA_ROOT_PREFIX=$cache/mamba
+  fi
+  CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
+    "$installer" env create --quiet --prefix "$prefix" --file "$file"
+}
+
+# Sets `libraries` and `tools` to the two prefixes, creating them if need be.
+set_up() {
+  [[ $(uname -sm) == "Linux x86_64" ]] || die "gradgate builds on x86-64 Linux only"
+  libraries=$(pinned_folder libraries.yml)
+  tools=$(pinned_folder tools.yml)
+  once "$libraries" create_prefix libraries.yml
+  once "$tools" create_prefix tools.yml
+}
+
+# Runs the Bazel command $1, with the pinned compiler and linker ahead of the system's.
+bazel() {
+  local command=$1
+  shift
+  [[ $command == shutdown ]] || set -- --disk_cache="$cache/actions" "$@"
+  (
+    cd "$root" || exit
+    export JAVA_HOME=$tools/lib/jvm CC=$libraries/bin/gcc PATH=$libraries/bin:$tools/bin:/usr/bin:/bin
+    export GRADGATE_LIBRARIES=$libraries GRADGATE_TOOLS=$tools
+    # Bazel's helpers find their libraries relative to this output root.
+    "$tools/bin/bazel-real" --output_user_root="$tools/share/bazel" \
+      ${GRADGATE_OUTPUT_BASE:+--output_base="$GRADGATE_OUTPUT_BASE"} \
+      "$command" "$@"
+  )
+}

@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# `./dev test`: the GoogleTest targets, then the Python tests. Sourced by ./dev.
+
+# shellcheck disable=SC2154  # The variables are environment.sh's.
+
+install_test_packages() {
+  "$libraries/bin/python" -m pip install --quiet --no-deps --disable-pip-version-check \
+    --root-user-action=ignore --target "$1" --requirement "$pins/python-tests.txt"
+}
+
+# conda-forge has no promtool. Debian's and Ubuntu's can be unpacked without being root.
+unpack_promtool() {
+  mkdir -p "$1"
+  cd "$1" || return
+  { apt-get download promtool || apt-get download prometheus; } &>/dev/null || return
+  dpkg-deb --extract ./*.deb unpacked && mv unpacked/usr/bin/promtool . && rm -rf ./*.deb unpacked
+}
+
+# Puts the test packages on PYTHONPATH and, if it can be had, promtool on PATH.
+set_up_tests() {
+  local packages
+  packages=$(pinned_folder python-tests.txt)
+  once "$packages" install_test_packages
+  export PYTHONPATH=$packages${PYTHONPATH:+:$PYTHONPATH}
+  if ! type -P promtool >/dev/null; then
+    once "$cache/promtool" unpack_promtool || say "no promtool to be had; its test will be skipped"
+    PATH=$PATH:$cache/promtool
+  fi
+}
+
+# Arguments that start with // are Bazel targets; any others are for pytest.
+run_tests() {
+  set_up_tests
+  if (($#)); then
+    [[ $1 == //* ]] || task_exec python -m pytest "$@"
+    bazel test "$@"
+    return
+  fi
+  local status=0 reports=$root/bazel-testlogs
+  bazel test --keep_going //... || status=1
+  rm -f "$reports/pytest/test.xml"
+  (cd "$root" && task_exec python -m pytest --junitxml="$reports/pytest/test.xml") || status=1
+  "$libraries/bin/python" "$root/tools/dev/tally.py" "$reports/"
+  return "$status"
+}

@@ -1,0 +1,24 @@
+# The compiler, and everything that gradgate links or imports.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - cli11=2.7
+  - gmock=1.17
+  - gtest=1.17
+  - gxx=14.4
+  - libabseil=20260526
+  - libgrpc=1.83
+  - libprotobuf=7.35
+  - libsqlite=3.54
+  - mypy=1.20
+  - nlohmann_json=3.12
+  - numpy=2.5
+  - openssl=3.6
+  - patchelf=0.19
+  - pip=26
+  - pkg-config=0.29
+  - prometheus-cpp=1.3
+  - pybind11=3.0
+  - pytest=9.1
+  - python=3.13
+  - pytorch=2.14.1=cpu*
+  - yaml-cpp=0.8

@@ -1,0 +1,22 @@
+// What the autograd graph behind some tensors reveals.
+#pragma once
+
+#include "worker/subjects/subject.h"
+
+namespace gradgate {
+
+// Names the nodes that are made from now on, on this thread.
+uint64_t NextNodeNumber();
+
+// The leaves that `outputs` depend on only through nodes numbered `first_node` or later. A leaf
+// that older nodes reach too has already had its effect on some tensor, and cannot be varied.
+Tensors LeavesBehind(const Tensors& outputs, uint64_t first_node);
+
+// Whether the graph has a node that refuses to be differentiated, as once_differentiable leaves.
+// Asking for the gradient of chosen inputs passes such a node by without a word.
+bool HasErrorNode(const Tensors& outputs);
+
+// Whether the graph has a re-entrant checkpoint, which works with Tensor.backward only.
+bool HasReentrantNode(const Tensors& outputs);
+
+}  // namespace gradgate

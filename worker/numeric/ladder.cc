@@ -1,0 +1,127 @@
+#include "worker/numeric/ladder.h"
+
+#include <algorithm>
+
+#include "worker/numeric/slope.h"
+
+namespace gradgate::numeric {
+namespace {
+
+constexpr double kTopStep = 0x1p-3;
+constexpr double kBottomStep = 0x1p-39;
+// A function that is flat only at steps below this may just be computing in float32.
+constexpr double kTrulyFlatStep = 0x1p-19;
+
+// Raises each rung's error to its distance from its neighbours, and to the noise of the rungs
+// below.
+void CrossCheck(std::vector<Estimate>& rungs, double ratio) {
+  for (size_t k = 0; k + 1 < rungs.size(); ++k) {
+    const double below = std::abs(rungs[k].slope - rungs[k + 1].slope);
+    const double above = k > 0 ? std::abs(rungs[k].slope - rungs[k - 1].slope) : 0;
+    rungs[k].error =
+        std::isfinite(below + rungs[k].error) ? std::max(rungs[k].error, below) : kInfinity;
+    if (std::isfinite(above) && !rungs[k].flat) {
+      rungs[k].error = std::max(rungs[k].error, above / (ratio * ratio));
+    }
+  }
+  rungs.pop_back();
+  std::vector<double> noises;  // Sorted.
+  for (size_t k = rungs.size(); k-- > 0;) {
+    Estimate& rung = rungs[k];
+    const double own = rung.error * rung.step;
+    if (!noises.empty()) rung.error = std::max(rung.error, noises[noises.size() / 2] / rung.step);
+    if (!rung.flat && std::isfinite(own)) noises.insert(std::ranges::upper_bound(noises, own), own);
+  }
+}
+
+Estimate Best(const std::vector<Estimate>& rungs) {
+  Estimate best;
+  bool sloped = false;
+  for (const Estimate& rung : rungs) {
+    if (rung.flat && sloped && rung.step < kTrulyFlatStep) continue;
+    if (rung.error < best.error) best = rung;
+    sloped |= rung.error < 0.1 * std::abs(rung.slope);
+  }
+  return best;
+}
+
+// How large the inputs that u moves are, in units of u: a step is rounded relative to them.
+double InputReach(const Site& site, const Vector& u) {
+  const Product product = Dot(site.x, u, u.all());
+  const double length = std::sqrt(Dot(u, u, u.all()).sum);
+  return std::isfinite(product.a_squares) ? std::sqrt(product.a_squares) / length : 1;
+}
+
+}  // namespace
+
+Ladder::Ladder(const Site& site, const Vector& u, const Vector& v, double noise) {
+  const double input_epsilon = CoarsestEpsilon(site.inputs());
+  const double y_size = std::sqrt(Dot(site.y, v, v.all()).term_squares);
+  noise = std::max(noise, CoarsestEpsilon(site.outputs()) * y_size);
+  const double reach = InputReach(site, u);
+  const auto change = [&](double step) {
+    const Vector y = site.function->Evaluate(site.x, u, step);
+    Shift(y.data(), site.y.data(), -1, -kInfinity, kInfinity, y.size(), y.data());
+    return Dot(y, v, v.all()).sum;
+  };
+
+  // No power of two, so that a periodic function or a grid cannot fool two rungs alike.
+  const double ratio = input_epsilon < kFloat32Epsilon ? 4.3 : 2.1;
+  const double top = input_epsilon > kFloat32Epsilon ? 2 * kTopStep : kTopStep;
+  const auto count =
+      static_cast<int>(std::log(top / std::max(kBottomStep, input_epsilon)) / std::log(ratio)) + 1;
+  std::vector<Estimate> lefts, rights;
+  bool all_flat = true;
+  for (int k = 0; k < count; ++k) {
+    const double step = top / std::pow(ratio, k);
+    const Stencil at{change(-2 * step), change(-step), change(step), change(2 * step)};
+    const auto estimate = [&](double slope, double bar, double roundings, bool flat) {
+      const double rounding = (noise + input_epsilon * reach * std::abs(slope) / 2) / step;
+      return Estimate{slope, bar + roundings * rounding, step, flat};
+    };
+    const bool left_flat = at.minus1 == 0 && at.minus2 == 0;
+    const bool right_flat = at.plus1 == 0 && at.plus2 == 0;
+    centrals_.push_back(estimate(at.Slope(step), at.Bar(step), 1, left_flat && right_flat));
+    lefts.push_back(estimate((at.minus2 - 4 * at.minus1) / (2 * step), 0, 3, left_flat));
+    rights.push_back(estimate((4 * at.plus1 - at.plus2) / (2 * step), 0, 3, right_flat));
+    all_flat &= left_flat && right_flat;
+  }
+  for (std::vector<Estimate>* rungs : {&centrals_, &lefts, &rights}) CrossCheck(*rungs, ratio);
+  central_ = Best(centrals_);
+  left_ = Best(lefts);
+  right_ = Best(rights);
+  if (all_flat) {
+    // Nothing was seen of the function's noise. It may be saturated in float32, or its derivative
+    // may be a sum of terms of ordinary size that cancel.
+    const double v_size = std::sqrt(Dot(v, v, v.all()).sum);
+    central_.error += kFloat32Epsilon * y_size / top + std::pow(input_epsilon, 2.0 / 3) * v_size;
+    left_ = right_ = central_;
+  }
+}
+
+bool Ladder::kinked() const {
+  const double bar = left_.bar() + right_.bar();
+  return !std::isfinite(bar) || std::abs(left_.slope - right_.slope) > bar;
+}
+
+Ladder::Interval Ladder::Allowed() const {
+  const double low = std::min(left_.slope - left_.bar(), right_.slope - right_.bar());
+  const double high = std::max(left_.slope + left_.bar(), right_.slope + right_.bar());
+  if (!kinked() && central_.bar() < (high - low) / 2) return {central_.slope, central_.bar()};
+  if (!std::isfinite(high - low)) return {0, kInfinity};
+  return {(low + high) / 2, (high - low) / 2};
+}
+
+std::optional<Estimate> Ladder::PlateauAt(double claimed) const {
+  const double distance = std::abs(claimed - Allowed().middle);
+  std::optional<Estimate> best;
+  for (const Estimate& rung : centrals_) {
+    if (rung.flat && rung.step < kTrulyFlatStep) continue;
+    const bool agrees =
+        rung.error <= distance / 6 && std::abs(claimed - rung.slope) <= 2 * rung.error;
+    if (agrees && (!best || rung.error < best->error)) best = rung;
+  }
+  return best;
+}
+
+}  // namespace gradgate::numeric

@@ -1,0 +1,13 @@
+// Says which other entries share a fault, from a few more projections that leave parts out.
+#pragma once
+
+#include <string>
+
+#include "worker/numeric/trial.h"
+
+namespace gradgate::numeric {
+
+// Such as "Only row 128 of `x` is affected." Empty if no simple pattern fits.
+std::string DescribePattern(const Site& site, const Fault& fault, Random& random);
+
+}  // namespace gradgate::numeric

@@ -1,0 +1,62 @@
+// Decides whether one claimed slope is wrong. Every failure of a derivative is a verdict of Try.
+//
+// A claim is acquitted if it lies within the ladder's bar; between the one-sided slopes of a kink;
+// within float32's rounding of the true slope, as a constant written for float32 is; within its own
+// measured noise; or within the size of a kink that other inputs put in the same outputs, since at
+// a three-way tie a right subgradient need not lie between any one input's slopes.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "worker/numeric/function.h"
+
+namespace gradgate::numeric {
+
+// Which kinks have their claims judged.
+enum class Kinks {
+  // The user chose the values: a claim must lie between the one-sided slopes.
+  kJudged,
+  // The checker chose them, so it holds the subject only to points where it is smooth.
+  kExcused,
+};
+
+// A wrong derivative, in units of one output per one input.
+struct Fault {
+  // Positions in the flat vectors; the first, if several inputs or outputs are involved.
+  int64_t input = 0;
+  int64_t output = 0;
+  int64_t inputs_involved = 1;
+  int64_t outputs_involved = 1;
+  double claimed = 0;
+  double measured = 0;
+  double bar = 0;
+  // `measured` ± `bar` spans the one-sided slopes.
+  bool kinked = false;
+  std::string pattern;
+  // Where: the site, and the direction and cotangent that show it.
+  Vector x, u, v;
+};
+
+struct Ruling {
+  std::optional<Fault> fault;
+  // If the claim holds only at steps of this size, as when the function rounds inside.
+  std::optional<double> step;
+};
+
+struct TrialOptions {
+  Kinks kinks = Kinks::kJudged;
+  // The least rounding error to assume in v·f.
+  double noise = 0;
+  // u moves tied inputs together, so the kinks between them do not matter.
+  bool ties_kept = false;
+};
+
+Ruling Try(const Site& site, const Vector& u, const Vector& v, const TrialOptions& options,
+           Random& random);
+
+// Fills in the positions and counts of a fault seen along u and v, and converts its units.
+Fault FaultAlong(const Site& site, const Vector& u, const Vector& v, double claimed,
+                 double measured, double bar);
+
+}  // namespace gradgate::numeric
