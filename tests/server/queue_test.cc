@@ -11,7 +11,7 @@ namespace {
 
 using ::testing::HasSubstr;
 
-constexpr absl::Duration kPastLease = kLease + absl::Seconds(2);
+const absl::Duration kPastLease = kLease + absl::Seconds(2);
 
 TEST_F(QueueTest, FansOutToEachDtypeAndEachDeviceOnOffer) {
   Take(From("gpu", {"cpu", "cuda"}));

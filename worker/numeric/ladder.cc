@@ -52,6 +52,14 @@ double InputReach(const Site& site, const Vector& u) {
   return std::isfinite(product.a_squares) ? std::sqrt(product.a_squares) / length : 1;
 }
 
+// Whether the outputs that v weighs are all values of float32.
+bool InFloat32(const Vector& y, const Vector& v) {
+  for (int64_t j = 0; j < y.size(); ++j) {
+    if (v[j] != 0 && y[j] != static_cast<float>(y[j])) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 Ladder::Ladder(const Site& site, const Vector& u, const Vector& v, double noise) {
@@ -94,7 +102,8 @@ Ladder::Ladder(const Site& site, const Vector& u, const Vector& v, double noise)
     // Nothing was seen of the function's noise. It may be saturated in float32, or its derivative
     // may be a sum of terms of ordinary size that cancel.
     const double v_size = std::sqrt(Dot(v, v, v.all()).sum);
-    central_.error += kFloat32Epsilon * y_size / top + std::pow(input_epsilon, 2.0 / 3) * v_size;
+    central_.error += (InFloat32(site.y, v) ? kFloat32Epsilon * y_size / top : 0) +
+                      std::pow(input_epsilon, 2.0 / 3) * v_size;
     left_ = right_ = central_;
   }
 }

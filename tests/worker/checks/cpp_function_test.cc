@@ -1,5 +1,5 @@
 // Custom torch::autograd::Functions, checked with no Python.
-#include <ATen/ops/sin.h>
+#include <ATen/TensorOperators.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <torch/csrc/autograd/custom_function.h>
