@@ -23,7 +23,7 @@ std::string DefaultPython(const fs::path& package) {
     }
   }
   std::string built_for;
-  std::getline(std::ifstream(package / "python.txt"), built_for);
+  std::getline(std::ifstream(package / "built_for.txt"), built_for);
   return Exists(built_for) ? built_for : "python3";
 }
 

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "proto/names.h"
+#include "worker/operators/operator.h"
 #include "worker/subjects/errors.h"
 
 namespace gradgate {
@@ -37,7 +38,9 @@ absl::Status Library::SetUp(const v1::ExecutorRequest::Setup& setup) {
 absl::StatusOr<std::vector<Subject>> Library::Load(const Selector& selector) const {
   if (selector.kind == Selector::Kind::kCatalog) return sources_.catalog();
   if (selector.kind == Selector::Kind::kOperator) {
-    return absl::InvalidArgumentError("operators are not supported");
+    const auto& inputs = setup_.options().inputs();
+    ASSIGN_OR_RETURN(Subject subject, OperatorSubject(selector.subject, {inputs.begin(), inputs.end()}));
+    return std::vector{std::move(subject)};
   }
   if (!sources_.python) return absl::InternalError("this executor has no Python");
   try {

@@ -1,0 +1,5 @@
+/* Only the entry point, so that nothing here meets another library's copy of it. */
+{
+  global: PyInit__engine;
+  local: *;
+};

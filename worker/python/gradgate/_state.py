@@ -1,0 +1,97 @@
+"""What a call may change besides tensors, put back before each call."""
+
+import functools
+import pickle
+import random
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+
+Restore = Callable[[], object]
+
+_SCALARS = (bool, int, float)
+
+
+def _python_generators() -> list[tuple[Callable[[], Any], Callable[[Any], object]]]:
+    generators: list[tuple[Callable[[], Any], Callable[[Any], object]]] = [
+        (random.getstate, random.setstate)
+    ]
+    if numpy := sys.modules.get("numpy.random"):
+        generators.append((numpy.get_state, numpy.set_state))
+    return generators
+
+
+def _accessors(value: Any) -> tuple[Callable[[], Any], Callable[[Any], object]] | None:
+    """How to read and set the state of `value`, if it is a random generator."""
+    if isinstance(value, torch.Generator):
+        default = value is torch.default_generator
+        return None if default else (value.get_state, value.set_state)
+    if isinstance(value, random.Random):
+        return value.getstate, value.setstate
+    if type(value).__module__.startswith("numpy.random"):
+        if hasattr(value, "get_state"):
+            return value.get_state, value.set_state
+        if bits := getattr(value, "bit_generator", None):
+            return lambda: bits.state, lambda state: setattr(bits, "state", state)
+    return None
+
+
+def seed_python(seed: int) -> None:
+    random.seed(seed)
+    if numpy := sys.modules.get("numpy.random"):
+        numpy.seed(seed % 2**32)
+
+
+def neighbours(function: Any) -> list[Any]:
+    """The values that a function closes over, or names among its globals."""
+    code = getattr(function, "__code__", None)
+    if code is None:
+        return list(getattr(function, "__dict__", {}).values())
+    values = [function.__globals__.get(name) for name in code.co_names]
+    for cell in function.__closure__ or ():
+        try:
+            values.append(cell.cell_contents)
+        except ValueError:
+            continue
+    return values
+
+
+class State:
+    """The generators within reach of a call, and its modules' counters and flags."""
+
+    def __init__(self, modules: Iterable[torch.nn.Module], values: Iterable[Any]) -> None:
+        self._attributes = [vars(module) for module in modules]
+        reachable = [*values, *(value for held in self._attributes for value in held.values())]
+        self._generators = [*_python_generators(), *filter(None, map(_accessors, reachable))]
+        self._restores: list[Restore] | None = None
+
+    def call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        if self._restores is None:
+            return self._first_call(function, args, kwargs)
+        for restore in self._restores:
+            restore()
+        return function(*args, **kwargs)
+
+    def _first_call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        """Learns what the call changes, so that later calls pay for restoring only that."""
+        states = [get() for get, _ in self._generators]
+        scalars = [
+            {k: v for k, v in held.items() if type(v) in _SCALARS} for held in self._attributes
+        ]
+        result = function(*args, **kwargs)
+        self._restores = []
+        for (get, put), state in zip(self._generators, states, strict=True):
+            if not _same(get(), state):
+                self._restores.append(functools.partial(put, state))
+        for held, before in zip(self._attributes, scalars, strict=True):
+            if any(held.get(key) is not value for key, value in before.items()):
+                self._restores.append(functools.partial(held.update, before))
+        return result
+
+
+def _same(a: Any, b: Any) -> bool:
+    if isinstance(a, torch.Tensor):
+        return torch.equal(a, b)
+    return pickle.dumps(a) == pickle.dumps(b)

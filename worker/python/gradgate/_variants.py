@@ -1,0 +1,69 @@
+"""Other ways of running a case's function, each of which is held against the eager one."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from ._structure import graph_nodes, tensors_in
+
+Anything = Callable[..., Any]
+
+
+def _compiled(function: Anything) -> Anything:
+    # Past a few recompilations of one function PyTorch would fall back to eager, without a word.
+    torch.compiler.reset()
+    # Compiled code draws its own random numbers otherwise.
+    return torch.compile(function, dynamic=False, options={"fallback_random": True})
+
+
+class _Decomposing(TorchDispatchMode):
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        # Importing the table takes a second, which only this variant should pay.
+        from torch._decomp import decomposition_table
+
+        self._table = decomposition_table
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        # A view's decomposition would return a copy, which autograd above does not expect.
+        aliasing = any(argument.alias_info for argument in func._schema.arguments)
+        if (
+            func in self._table
+            and not aliasing
+            and torch.Tag.nondeterministic_seeded not in func.tags
+        ):
+            result = self._table[func](*args, **kwargs)
+            if result is not NotImplemented:
+                return result
+        return func(*args, **kwargs)
+
+
+def _decomposed(function: Anything) -> Anything:
+    mode = _Decomposing()
+
+    def enter(_: Any) -> None:
+        mode.__enter__()  # type: ignore[no-untyped-call]
+
+    def leave(*_: Any) -> None:
+        mode.__exit__(None, None, None)  # type: ignore[no-untyped-call]
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        with mode:
+            result = function(*args, **kwargs)
+        # Backward runs outside this call, so each of its steps enters the mode for itself.
+        for node in graph_nodes(tensors_in(result)):
+            if not hasattr(node, "variable"):
+                node.register_prehook(enter)
+                node.register_hook(leave)
+        return result
+
+    return run
+
+
+VARIANTS: dict[str, Callable[[Anything], Anything]] = {
+    "compiled": _compiled,
+    "decomposed": _decomposed,
+}
