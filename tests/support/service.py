@@ -38,6 +38,7 @@ class Gradgate:
         self.home = self.folder / "home"
         self.env = {k: v for k, v in os.environ.items() if not k.startswith("GRADGATE_")}
         self.env["GRADGATE_HOME"] = str(self.home)
+        self.env["GRADGATE_LOCK_DIR"] = str(self.folder / "locks")
         self.processes = []
         self.address = self.http = "127.0.0.1:0"
 

@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "worker/checks/flat.h"
 #include "worker/subjects/errors.h"
+#include "worker/subjects/generators.h"
 
 namespace gradgate {
 namespace {
@@ -124,6 +125,13 @@ numeric::Yardstick::Options Comparison::YardstickOptions(const Point& point, Eva
                                 : std::max({derivative_scale, std::min(share, std::sqrt(share)),
                                             blocks_[b].format.tiny}));
   }
+  if (sample_.direction == Direction::kReverse && !point.context().thorough) {
+    options.narrow_sums.resize(subject_.results().size());
+    options.narrow_sums.insert(options.narrow_sums.end(), subject_.summed_by_pytorch().begin(),
+                               subject_.summed_by_pytorch().end());
+  }
+  options.higher_order = subject_.options().all_outputs;
+  options.repeat = sample_.repeat;
   if (&truth != &subject_) options.own = SamplerOf(subject_);
   if (peer) {
     options.peer = [this, peer]() -> std::optional<Vector> {
@@ -148,6 +156,7 @@ numeric::Yardstick::Sampler Comparison::SamplerOf(Evaluator& evaluator) {
       sample.w = Jittered(sample.w, Unbounded(reverse ? subject_.outputs() : subject_.inputs()),
                           size, random);
     }
+    const JitteredDraws draws(1 + size * random.Signed(1, 0.5)[0]);
     try {
       return Observe(evaluator, sample);
     } catch (const Raised&) {

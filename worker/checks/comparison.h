@@ -23,6 +23,8 @@ class Comparison {
     std::optional<numeric::Direction> direction;
     // The cotangent or the tangent.
     Vector w;
+    // Only another call is compared with it, and must agree closely.
+    bool repeat = false;
   };
 
   // At the point's own values, with a random w that the subject's types hold exactly.

@@ -68,7 +68,8 @@ Finding ByFiniteDifferences(const Point& point, Evaluator& evaluator,
   numeric::Random random = point.RandomFor(kPurpose);
   const numeric::Judgement judgement = JudgeDerivative(
       evaluator.SiteFor(derivative.direction),
-      {.kinks = declared && chosen ? numeric::Kinks::kJudged : numeric::Kinks::kExcused,
+      {.rules = {declared && chosen ? numeric::Kinks::kJudged : numeric::Kinks::kExcused,
+                 context.negligible},
        .persist = declared,
        .wide = context.wide_values,
        .exhaustive = declared && context.exhaustive,
@@ -127,12 +128,14 @@ Finding CheckIfClaimed(Point& base, const Derivative& derivative,
         return Finding::Skip("backward is not itself differentiable");
       }
     } else if (std::ranges::none_of(subject.Push(subject.x(), {subject.x().size(), 1}).tangents,
-                                    &at::Tensor::defined)) {
+                                    &at::Tensor::defined) &&
+               !derivative.functional) {
       return Finding::Skip("no tangent comes out");
     }
     return CheckDerivative(point, derivative);
   } catch (const Raised& error) {
-    if (MeansUnclaimed(error.what())) return Finding::Skip(std::string(LastWords(error.what())));
+    if (derivative.functional || MeansUnclaimed(error.what()))
+      return Finding::Skip(std::string(LastWords(error.what())));
     return Finding::Fail(absl::StrCat(derivative.source, " raises: ", error.what()));
   }
 }

@@ -13,6 +13,9 @@ struct Derivative {
   // "gradient", and what computes it: "backward".
   std::string noun;
   std::string source;
+  // It goes through torch.func, which much sound code was never written for, so any error means
+  // that the subject does not have it; and which hands its caller zeros where no tangent comes out.
+  bool functional = false;
 };
 
 // In float64, by finite differences. In a narrower type, the same subject's float64 derivative is

@@ -41,6 +41,8 @@ Evaluator::Evaluator(Instance instance, Options options)
   }
   refuses_backward_ = options_.all_outputs && HasErrorNode(call.outputs);
   needs_plain_backward_ = HasReentrantNode(call.outputs);
+  if (narrowest_input_ != at::kDouble)
+    summed_by_pytorch_ = SummedByPyTorch(call.outputs, call.leaves);
   DescribeOutputs(call.outputs);
   Tensors tracked = Tracked(std::exchange(call, {}).outputs);
   y_ = Flatten(std::move(tracked), outputs_);

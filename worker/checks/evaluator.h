@@ -69,6 +69,8 @@ class Evaluator final : public numeric::Function {
   bool refuses_backward() const { return refuses_backward_; }
   bool writes_to(size_t input) const { return written_[input]; }
   auto pull_back() const { return needs_plain_backward_ ? PullBackIntoLeaves : PullBack; }
+  // For each block of x.
+  const std::vector<bool>& summed_by_pytorch() const { return summed_by_pytorch_; }
   // Leaves that the first call used and was not given.
   const Tensors& captured() const { return captured_; }
 
@@ -108,7 +110,7 @@ class Evaluator final : public numeric::Function {
   std::vector<size_t> varied_, tracked_;
   numeric::Blocks inputs_, outputs_, results_;
   Tensors result_types_, captured_;
-  std::vector<bool> written_;
+  std::vector<bool> written_, summed_by_pytorch_;
   Vector x_, y_;
   int64_t elements_ = 0;
   bool random_ = false;

@@ -76,6 +76,7 @@ void Examination::Visit(Point& point, const Place& place, const Filter& filter) 
   point.context().subsets = !subsets_tried_ && place.probe != Probe::kProfile &&
                             point.subject().elements() <= kMaxSubsetElements;
   subsets_tried_ |= point.context().subsets;
+  point.context().thorough = plan_.thorough;
   for (Record& record : records_) {
     if (!record.open() || !filter(*record.check)) continue;
     if (plan_.announce)
@@ -135,8 +136,9 @@ std::optional<int64_t> Examination::VisitSizes(const Sizes& sizes, bool odd) {
     Point point = stage_.PointAt(sizes, Probe::kSize);
     const int64_t elements = point.subject().elements();
     Visit(point, place, [&](const CheckEntry& check) {
-      return everywhere(check) || odd ||
-             (check.reach == CheckEntry::kSmallSizes && elements <= kMaxSmallElements);
+      if (check.reach != CheckEntry::kSmallSizes) return odd || everywhere(check);
+      // A narrow type with a wider twin would only repeat the twin's finite differences.
+      return (odd || elements <= kMaxSmallElements) && (point.exact() || point.wide() == nullptr);
     });
     return elements;
   } catch (const Raised&) {
@@ -202,6 +204,7 @@ Finding Examination::RunAt(const CheckEntry& check, const Place& place, bool exp
   try {
     Point point = stage_.PointAt(place.sizes, Probe::kSize);
     point.context().explain = explain;
+    point.context().thorough = plan_.thorough;
     point.context().subsets = point.subject().elements() <= kMaxSubsetElements;
     if (place.profile == nullptr) return Stage::Run(check, point);
     std::optional<Point> profiled = Stage::WithProfile(point, *place.profile);

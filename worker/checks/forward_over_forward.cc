@@ -5,6 +5,7 @@
 #include "worker/checks/comparison.h"
 #include "worker/checks/derivatives.h"
 #include "worker/checks/flat.h"
+#include "worker/subjects/errors.h"
 
 namespace gradgate {
 namespace {
@@ -27,6 +28,8 @@ std::function<Function(Function)> Pushing(const Evaluator& subject, const Tensor
           along[i] = along[i].to(arguments[i].scalar_type(), false, /*copy=*/true);
       }
       const Pushed pushed = PushForward(on_copies, arguments, along, /*nestable=*/true);
+      if (std::ranges::none_of(pushed.tangents, &at::Tensor::defined))
+        throw ForwardRaised("no tangent comes out");
       Tensors results;
       for (const size_t k : tracked) {
         results.push_back(pushed.tangents.at(k).defined() ? pushed.tangents[k]
@@ -54,7 +57,8 @@ Finding CheckForwardOverForward(Point& point) {
   for (const numeric::Block& block : subject.outputs())
     options.output_names.push_back("tangent_" + block.name);
   return CheckIfClaimed(point,
-                        {numeric::Direction::kForward, "second derivative", "forward-over-forward"},
+                        {numeric::Direction::kForward, "second derivative", "forward-over-forward",
+                         /*functional=*/true},
                         [&] { return point.Derive(inputs, Pushing(subject, tangents), options); });
 }
 

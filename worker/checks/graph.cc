@@ -59,6 +59,27 @@ Tensors LeavesBehind(const Tensors& outputs, uint64_t first_node) {
   return leaves;
 }
 
+std::vector<bool> SummedByPyTorch(const Tensors& outputs, const Tensors& leaves) {
+  std::vector<Node*> below_custom;
+  Walk(Roots(outputs), [&](Node* node) {
+    const bool generated =
+        std::string_view(typeid(*node).name()).starts_with("N5torch8autograd9generated");
+    for (const auto& edge : node->next_edges()) {
+      if (!generated) below_custom.push_back(edge.function.get());
+    }
+    return true;
+  });
+  std::vector<bool> by_pytorch(leaves.size(), true);
+  Walk(below_custom, [&](Node* node) {
+    const auto* accumulator = dynamic_cast<torch::autograd::AccumulateGrad*>(node);
+    for (size_t i = 0; accumulator != nullptr && i < leaves.size(); ++i) {
+      if (accumulator->variable.is_same(leaves[i])) by_pytorch[i] = false;
+    }
+    return node->num_outputs() == 1;
+  });
+  return by_pytorch;
+}
+
 bool HasErrorNode(const Tensors& outputs) {
   return AnyNode(outputs,
                  [](Node* node) { return dynamic_cast<torch::autograd::Error*>(node) != nullptr; });

@@ -24,7 +24,11 @@ class Point {
     Probe probe = Probe::kDeclared;
     // The values span many magnitudes.
     bool wide_values = false;
+    // Errors in an entry of a derivative below this are ignored.
+    double negligible = 0;
     bool exhaustive = false;
+    // Hold PyTorch's own operators to summing 16-bit gradients in float32, as several do not.
+    bool thorough = false;
     // Also try the gradient with only some inputs requiring grad, and only some outputs used.
     bool subsets = false;
     // Whether a failure is worth describing in full.

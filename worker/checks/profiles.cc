@@ -41,6 +41,13 @@ void Zeros(const Input& input, const Vector& values, Random& random) {
   SetSome(input, values, random, [](double) { return 0; });
 }
 
+// A product with one zero has a gradient; with two it has none.
+void OneZero(const Input& input, const Vector& values, Random& random) {
+  const int64_t parts = input.value.is_complex() ? 2 : 1;
+  std::fill_n(values.begin() + parts * static_cast<int64_t>(random.Next() % input.value.numel()),
+              parts, 0);
+}
+
 void OnBounds(const Input& input, const Vector& values, Random& random) {
   const auto [low, high] = input.bounds;
   SetSome(input, values, random,
@@ -74,8 +81,9 @@ void Trained(const Input& /*input*/, const Vector& values, Random& random) {
 
 }  // namespace
 
-const std::array<Profile, 5> kProfiles = {{
+const std::array<Profile, 6> kProfiles = {{
     {"changed parameters", Parameter, Trained},
+    {"one exact zero", SpansZero, OneZero},
     {"exact zeros", SpansZero, Zeros},
     {"values on the bounds", Bounded, OnBounds},
     {"large values", Unbounded, Large},

@@ -17,7 +17,7 @@ struct Profile {
   bool wide = false;
 };
 
-extern const std::array<Profile, 5> kProfiles;
+extern const std::array<Profile, 6> kProfiles;
 
 // Returns whether any input changed.
 bool Apply(const Profile& profile, Instance& instance, numeric::Random& random);

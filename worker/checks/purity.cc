@@ -16,7 +16,7 @@ namespace {
 using Part = Comparison::Part;
 
 constexpr uint64_t kPurpose = 800;
-constexpr int kRepeats = 3;
+constexpr int kRepeats = 5;
 
 // A tensor, and what it held when this was made.
 class Watched {
@@ -50,7 +50,8 @@ class Watched {
 class PurityCheck {
  public:
   explicit PurityCheck(Point& point)
-      : subject_(point.subject()),
+      : point_(point),
+        subject_(point.subject()),
         inputs_(subject_.instance().inputs),
         random_(point.RandomFor(kPurpose)),
         sample_(Comparison::SampleAt(point, numeric::Direction::kReverse, random_)),
@@ -127,13 +128,15 @@ class PurityCheck {
       context.setDeterministicFillUninitializedMemory(true);
       observed = comparison_.Observe();
     }
-    return Judge(observed, "when new memory holds NaN", "otherwise");
+    return Judge(comparison_, observed, "when new memory holds NaN", "otherwise");
   }
 
   Finding Repeats() {
+    Comparison strict(point_, subject_, {sample_.x, sample_.direction, sample_.w, /*repeat=*/true},
+                      0);
     double spread = 0;
     for (int repeat = 0; repeat < kRepeats; ++repeat) {
-      Finding finding = Judge(comparison_.Observe(), "in one call", "in another");
+      Finding finding = Judge(strict, strict.Observe(), "in one call", "in another");
       if (!finding.passed()) return finding;
       spread = std::max(spread, finding.error);
     }
@@ -153,8 +156,8 @@ class PurityCheck {
       // A backward that says it cannot run twice misleads nobody.
       return {};
     }
-    return Judge(comparison_.Join(call.outputs, gradients), "in a second backward of one graph",
-                 "in the first");
+    return Judge(comparison_, comparison_.Join(call.outputs, gradients),
+                 "in a second backward of one graph", "in the first");
   }
 
   // Two calls are alive at once, as when a module is used twice in a model, and share its state.
@@ -175,17 +178,18 @@ class PurityCheck {
       // Either the other values were refused, or autograd's own version check spoke up.
       return {};
     }
-    return Judge(comparison_.Join(first.outputs, gradients),
+    return Judge(comparison_, comparison_.Join(first.outputs, gradients),
                  "when another call comes between forward and backward", "otherwise");
   }
 
-  Finding Judge(const numeric::Vector& observed, const std::string& ours,
-                const std::string& theirs) {
-    Finding outputs = comparison_.Judge(observed, Part::kOutputs, ours, theirs);
+  static Finding Judge(Comparison& comparison, const numeric::Vector& observed,
+                       const std::string& ours, const std::string& theirs) {
+    Finding outputs = comparison.Judge(observed, Part::kOutputs, ours, theirs);
     if (outputs.failed()) return outputs;
-    return Combine(outputs, comparison_.Judge(observed, Part::kDerivatives, ours, theirs));
+    return Combine(outputs, comparison.Judge(observed, Part::kDerivatives, ours, theirs));
   }
 
+  Point& point_;
   Evaluator& subject_;
   const std::vector<Input>& inputs_;
   numeric::Random random_;

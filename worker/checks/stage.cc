@@ -11,6 +11,7 @@ namespace gradgate {
 namespace {
 
 constexpr uint64_t kProfilePurpose = 900;
+constexpr double kSaturatedRounding = 0x1p-15;
 
 }  // namespace
 
@@ -65,6 +66,12 @@ std::optional<Point> Stage::WithProfile(Point& base, const Profile& profile) {
   context.probe = Probe::kProfile;
   context.wide_values = profile.wide;
   context.subsets = false;
+  // Extreme values saturate a function, and leave of its derivatives only the rounding of terms
+  // that have their ordinary size.
+  const numeric::Site site = base.subject().SiteFor({});
+  const double share = static_cast<double>(site.y.size()) / static_cast<double>(site.x.size());
+  context.negligible = kSaturatedRounding * std::min(1.0, share) *
+                       std::min(1.0, Measure(site.y, site.y.all()).largest);
   return Point(std::make_unique<Evaluator>(std::move(instance), base.subject().options()),
                std::move(context));
 }

@@ -39,7 +39,8 @@ absl::StatusOr<std::vector<Subject>> Library::Load(const Selector& selector) con
   if (selector.kind == Selector::Kind::kCatalog) return sources_.catalog();
   if (selector.kind == Selector::Kind::kOperator) {
     const auto& inputs = setup_.options().inputs();
-    ASSIGN_OR_RETURN(Subject subject, OperatorSubject(selector.subject, {inputs.begin(), inputs.end()}));
+    ASSIGN_OR_RETURN(Subject subject,
+                     OperatorSubject(selector.subject, {inputs.begin(), inputs.end()}));
     return std::vector{std::move(subject)};
   }
   if (!sources_.python) return absl::InternalError("this executor has no Python");

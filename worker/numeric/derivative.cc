@@ -63,12 +63,12 @@ std::optional<Fault> Refine(const Site& site, Survey& survey) {
 
 Judgement JudgeAt(const Site& site, const DerivativeOptions& options, Random& random,
                   bool& special) {
-  Survey survey(site, options.kinks, random);
+  Survey survey(site, options.rules, random);
   std::optional<Fault> fault = survey.Pass(Steps::kTypical, 0);
   if (!fault && options.wide) fault = survey.Pass(Steps::kRelative, 0);
-  if (!fault && survey.special() && site.reverse()) fault = JudgeKinks(site, options.kinks, random);
+  if (!fault && survey.special() && site.reverse()) fault = JudgeKinks(site, options.rules, random);
   if (!fault && options.persist) fault = Refine(site, survey);
-  if (!fault && options.exhaustive) fault = CompareEveryEntry(site, options.kinks, random);
+  if (!fault && options.exhaustive) fault = CompareEveryEntry(site, options.rules, random);
   special = survey.special();
   if (!fault) return {.resolution = survey.Resolution(), .error = survey.error()};
 
@@ -113,7 +113,7 @@ Judgement JudgeDerivative(const Site& site, const DerivativeOptions& options, Ra
     const Site nearby = Nearby(site, upwards, random);
     if (NothingFinite(nearby)) continue;
     bool also_special = false;
-    Judgement there = JudgeAt(nearby, {.kinks = Kinks::kExcused, .explain = options.explain},
+    Judgement there = JudgeAt(nearby, {.rules = {Kinks::kExcused}, .explain = options.explain},
                               random, also_special);
     if (there.fault || there.resolution < judgement.resolution) judgement = std::move(there);
   }

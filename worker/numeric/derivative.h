@@ -9,7 +9,7 @@
 namespace gradgate::numeric {
 
 struct DerivativeOptions {
-  Kinks kinks = Kinks::kJudged;
+  Rules rules;
   // Work for a fine resolution: further passes, and a point nearby if this one is on a kink.
   bool persist = true;
   // The values span many magnitudes.

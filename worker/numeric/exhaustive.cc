@@ -45,7 +45,7 @@ std::vector<Suspect> SuspectsIn(const Site& site, const Vector& u, Range band, d
 
 }  // namespace
 
-std::optional<Fault> CompareEveryEntry(const Site& site, Kinks kinks, Random& random) {
+std::optional<Fault> CompareEveryEntry(const Site& site, Rules rules, Random& random) {
   const Vector u = site.DrawDirection(random);
   const Slope dense = AdaptiveSlope(site, u);
   const int64_t width = std::max(kMinBandColumns, kBandEntries / site.y.size());
@@ -54,7 +54,7 @@ std::optional<Fault> CompareEveryEntry(const Site& site, Kinks kinks, Random& ra
          SuspectsIn(site, u, {first, std::min(first + width, u.size())}, dense.step)) {
       const Vector v = Vector(site.y.size(), 1).Only({suspect.output, suspect.output + 1});
       Ruling ruling = Try(site, u.Only({suspect.input, suspect.input + 1}), v,
-                          {.kinks = kinks, .noise = RoundingIn(site, dense, v)}, random);
+                          {.rules = rules, .noise = RoundingIn(site, dense, v)}, random);
       if (ruling.fault) return std::move(ruling.fault);
     }
   }

@@ -8,6 +8,6 @@ namespace gradgate::numeric {
 
 // Compares every Jacobian entry with its own finite difference, and tries those that stand out.
 // Holds a band of columns at a time: at least 16, and as many more as fit in 128 MiB.
-std::optional<Fault> CompareEveryEntry(const Site& site, Kinks kinks, Random& random);
+std::optional<Fault> CompareEveryEntry(const Site& site, Rules rules, Random& random);
 
 }  // namespace gradgate::numeric

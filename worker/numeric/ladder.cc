@@ -34,10 +34,11 @@ void CrossCheck(std::vector<Estimate>& rungs, double ratio) {
   }
 }
 
-Estimate Best(const std::vector<Estimate>& rungs) {
+Estimate Best(const std::vector<Estimate>& rungs, double noise) {
   Estimate best;
   bool sloped = false;
-  for (const Estimate& rung : rungs) {
+  for (Estimate rung : rungs) {
+    rung.error += noise / rung.step;
     if (rung.flat && sloped && rung.step < kTrulyFlatStep) continue;
     if (rung.error < best.error) best = rung;
     sloped |= rung.error < 0.1 * std::abs(rung.slope);
@@ -65,7 +66,7 @@ bool InFloat32(const Vector& y, const Vector& v) {
 Ladder::Ladder(const Site& site, const Vector& u, const Vector& v, double noise) {
   const double input_epsilon = CoarsestEpsilon(site.inputs());
   const double y_size = std::sqrt(Dot(site.y, v, v.all()).term_squares);
-  noise = std::max(noise, CoarsestEpsilon(site.outputs()) * y_size);
+  const double output_rounding = CoarsestEpsilon(site.outputs()) * y_size;
   const double reach = InputReach(site, u);
   const auto change = [&](double step) {
     const Vector y = site.function->Evaluate(site.x, u, step);
@@ -76,15 +77,19 @@ Ladder::Ladder(const Site& site, const Vector& u, const Vector& v, double noise)
   // No power of two, so that a periodic function or a grid cannot fool two rungs alike.
   const double ratio = input_epsilon < kFloat32Epsilon ? 4.3 : 2.1;
   const double top = input_epsilon > kFloat32Epsilon ? 2 * kTopStep : kTopStep;
-  const auto count =
-      static_cast<int>(std::log(top / std::max(kBottomStep, input_epsilon)) / std::log(ratio)) + 1;
+  // An input far smaller than its neighbours may have features as small as itself.
+  const double bottom = std::max(kBottomStep, input_epsilon) *
+                        (reach > 0 ? std::clamp(0x1p10 * reach, 0x1p-60, 1.0) : 1);
+  const int count = static_cast<int>(std::log(top / bottom) / std::log(ratio)) + 1;
+  std::vector<double> changes;
   std::vector<Estimate> lefts, rights;
   bool all_flat = true;
   for (int k = 0; k < count; ++k) {
     const double step = top / std::pow(ratio, k);
     const Stencil at{change(-2 * step), change(-step), change(step), change(2 * step)};
     const auto estimate = [&](double slope, double bar, double roundings, bool flat) {
-      const double rounding = (noise + input_epsilon * reach * std::abs(slope) / 2) / step;
+      const double rounding =
+          (output_rounding + input_epsilon * reach * std::abs(slope) / 2) / step;
       return Estimate{slope, bar + roundings * rounding, step, flat};
     };
     const bool left_flat = at.minus1 == 0 && at.minus2 == 0;
@@ -92,19 +97,27 @@ Ladder::Ladder(const Site& site, const Vector& u, const Vector& v, double noise)
     centrals_.push_back(estimate(at.Slope(step), at.Bar(step), 1, left_flat && right_flat));
     lefts.push_back(estimate((at.minus2 - 4 * at.minus1) / (2 * step), 0, 3, left_flat));
     rights.push_back(estimate((4 * at.plus1 - at.plus2) / (2 * step), 0, 3, right_flat));
+    changes.push_back(std::abs(at.plus1) + std::abs(at.minus1));
     all_flat &= left_flat && right_flat;
   }
   for (std::vector<Estimate>* rungs : {&centrals_, &lefts, &rights}) CrossCheck(*rungs, ratio);
-  central_ = Best(centrals_);
-  left_ = Best(lefts);
-  right_ = Best(rights);
-  if (all_flat) {
-    // Nothing was seen of the function's noise. It may be saturated in float32, or its derivative
-    // may be a sum of terms of ordinary size that cancel.
-    const double v_size = std::sqrt(Dot(v, v, v.all()).sum);
-    central_.error += (InFloat32(site.y, v) ? kFloat32Epsilon * y_size / top : 0) +
-                      std::pow(input_epsilon, 2.0 / 3) * v_size;
-    left_ = right_ = central_;
+  central_ = Best(centrals_, noise);
+  left_ = Best(lefts, 3 * noise);
+  right_ = Best(rights, 3 * noise);
+  const double v_size = std::sqrt(Dot(v, v, v.all()).sum);
+  // A change that does not shrink with the step, and is no rounding, is a jump or a feature too
+  // fine for any step. Its slope could be anything.
+  const double rounding = std::max(0x1p-12, 16 * site.epsilon()) * y_size + 0x1p-30 * v_size;
+  if (changes.back() > rounding &&
+      changes.back() > changes.front() * std::max(0x1p-10, 16 * bottom / top)) {
+    central_ = left_ = right_ = Estimate();
+  }
+  if (std::abs(central_.slope) <= central_.bar()) {
+    // The derivative may be a sum of terms of ordinary size that cancel. And if nothing at all was
+    // seen of the function's noise, it may be saturated in float32.
+    const double unseen = std::pow(input_epsilon, 2.0 / 3) * v_size +
+                          (all_flat && InFloat32(site.y, v) ? kFloat32Epsilon * y_size / top : 0);
+    for (Estimate* estimate : {&central_, &left_, &right_}) estimate->error += unseen;
   }
 }
 
@@ -127,7 +140,9 @@ std::optional<Estimate> Ladder::PlateauAt(double claimed) const {
   for (const Estimate& rung : centrals_) {
     if (rung.flat && rung.step < kTrulyFlatStep) continue;
     const bool agrees =
-        rung.error <= distance / 6 && std::abs(claimed - rung.slope) <= 2 * rung.error;
+        rung.error <= distance / 6 &&
+        std::abs(claimed - rung.slope) <=
+            2 * rung.error + std::min(8 * kFloat32Epsilon * std::abs(claimed), distance / 16);
     if (agrees && (!best || rung.error < best->error)) best = rung;
   }
   return best;

@@ -32,11 +32,11 @@ Vector WorstOutput(Projector& projector, const Vector& u, const Vector& v) {
 
 }  // namespace
 
-Ruling Locate(Projector& projector, const Vector& u, const Vector& v, Kinks kinks, Random& random) {
+Ruling Locate(Projector& projector, const Vector& u, const Vector& v, Rules rules, Random& random) {
   const Site& site = projector.site();
   const Slope dense = projector.SlopeAlong(u);
   const auto tried = [&](const Vector& along, const Vector& weights) {
-    return Try(site, along, weights, {.kinks = kinks, .noise = RoundingIn(site, dense, weights)},
+    return Try(site, along, weights, {.rules = rules, .noise = RoundingIn(site, dense, weights)},
                random);
   };
   const Vector one_input =

@@ -9,7 +9,7 @@ namespace gradgate::numeric {
 // Costs about 4·log2(inputs) + log2(outputs) calls, and a trial. If the entry is acquitted, tries
 // its whole column and then the whole projection: a derivative that is not linear in the cotangent,
 // or a little off everywhere, shows only there.
-Ruling Locate(Projector& projector, const Vector& u, const Vector& v, Kinks kinks, Random& random);
+Ruling Locate(Projector& projector, const Vector& u, const Vector& v, Rules rules, Random& random);
 
 // The same, for a `u` that already moves a single input.
 Ruling LocateOutput(Projector& projector, const Vector& u, const Vector& v, TrialOptions options,

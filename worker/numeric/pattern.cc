@@ -51,7 +51,12 @@ std::string Confinement(const Vector& vector, const Block& block, int64_t positi
       (clean_without(d, {middle, end}) ? first_wrong.begin : first_wrong.end) = middle;
     }
     // A dimension with a few wrong slices anywhere has a first wrong one too, which says little.
-    if (end - first_wrong.begin > 1 && !clean_without(d, {0, end - 1})) {
+    const auto wrong_at = [&](int64_t slice) {
+      return !clean(Without(Without(vector, block, d, {0, slice}), block, d, {slice + 1, end}));
+    };
+    const int64_t count = end - first_wrong.begin;
+    if (count > 1 && wrong_at(end - 1) && wrong_at(first_wrong.begin + 1) &&
+        wrong_at(end - 1 - count / 2)) {
       return SlicesText(block, d, {first_wrong.begin, end});
     }
   }
@@ -86,7 +91,7 @@ std::string DescribePattern(const Site& site, const Fault& fault, Random& random
                : absl::StrFormat("Only this element of `%s` is affected.", input.name);
   } else if (whole.claimed == 0) {
     text = absl::StrFormat("The derivative is zero for all of `%s`.", input.name);
-  } else if (input.size() > 1 &&
+  } else if (input.size() > 1 && std::abs(fault.measured) > 16 * fault.bar &&
              std::abs(whole.claimed - factor * whole.measured) <
                  std::min(whole.size() / 16,
                           std::abs(factor) * whole.tolerance +

@@ -41,7 +41,7 @@ bool TurnInwards(const Site& site, const Vector& u) {
 
 }  // namespace
 
-std::optional<Fault> JudgeNonFinite(const Site& site, const Vector& claim, Kinks kinks,
+std::optional<Fault> JudgeNonFinite(const Site& site, const Vector& claim, Rules rules,
                                     Random& random) {
   // Zero times infinity carries an output's NaN to inputs that have no part in it.
   if (site.reverse() && Measure(site.y, site.y.all()).non_finite > 0) return std::nullopt;
@@ -63,7 +63,7 @@ std::optional<Fault> JudgeNonFinite(const Site& site, const Vector& claim, Kinks
   };
   const bool finite_slopes =
       settled(ladder.right()) &&
-      (on_bound || (settled(ladder.left()) && (kinks == Kinks::kJudged || !ladder.kinked())));
+      (on_bound || (settled(ladder.left()) && (rules.kinks == Kinks::kJudged || !ladder.kinked())));
   if (!finite_slopes) return std::nullopt;
 
   // Name one suspect and, for an input, the output that depends on it most.
@@ -80,7 +80,7 @@ std::optional<Fault> JudgeNonFinite(const Site& site, const Vector& claim, Kinks
   return fault;
 }
 
-std::optional<Fault> JudgeKinks(const Site& site, Kinks kinks, Random& random) {
+std::optional<Fault> JudgeKinks(const Site& site, Rules rules, Random& random) {
   const Vector u = site.DrawDirection(random);
   const Vector v = FiniteOutputsOnly(site, random.Signed(site.y.size(), kCotangentSize));
   const double step = FirstStep(site);
@@ -102,7 +102,7 @@ std::optional<Fault> JudgeKinks(const Site& site, Kinks kinks, Random& random) {
     if (!(std::exchange(outside[i], 0) > noticeable)) break;
     const Vector one_input = u.Only({i, i + 1});
     Projector projector(site, one_input, SlopeAt(site, one_input, step));
-    Ruling ruling = LocateOutput(projector, one_input, v, {.kinks = kinks}, random);
+    Ruling ruling = LocateOutput(projector, one_input, v, {.rules = rules}, random);
     if (ruling.fault) return std::move(ruling.fault);
   }
 
@@ -118,7 +118,7 @@ std::optional<Fault> JudgeKinks(const Site& site, Kinks kinks, Random& random) {
     // Zeros are kinks of too many functions to be moved together safely.
     if (site.x[i] == 0 || Dot(tied, tied, tied.all()).sum < 2) continue;
     Projector projector(site, tied, SlopeAt(site, tied, step));
-    Ruling ruling = LocateOutput(projector, tied, v, {.kinks = kinks, .ties_kept = true}, random);
+    Ruling ruling = LocateOutput(projector, tied, v, {.rules = rules, .ties_kept = true}, random);
     if (!ruling.fault) continue;
     ruling.fault->pattern = "These inputs are tied, and their gradients must add up to the slope.";
     return std::move(ruling.fault);

@@ -17,9 +17,9 @@ constexpr double kNegligible = 1e-4;
 
 }  // namespace
 
-Survey::Survey(Site site, Kinks kinks, Random& random)
+Survey::Survey(Site site, Rules rules, Random& random)
     : site_(std::move(site)),
-      kinks_(kinks),
+      rules_(rules),
       random_(random),
       drawn_(site_.inputs().size()),
       reaches_(site_.inputs().size()) {
@@ -65,7 +65,7 @@ std::optional<Fault> Survey::Pass(Steps steps, double goal, int parts) {
     }
     if (worst.significant() && std::isfinite(worst.size())) {
       Projector searcher = projector;
-      Ruling ruling = Locate(searcher, u, worst_v, kinks_, random_);
+      Ruling ruling = Locate(searcher, u, worst_v, rules_, random_);
       if (ruling.fault) return std::move(ruling.fault);
       if (ruling.step) fixed_step_ = ruling.step;
       if (draw < kDraws) continue;
@@ -81,7 +81,7 @@ std::optional<Fault> Survey::Pass(Steps steps, double goal, int parts) {
 std::optional<Fault> Survey::MaskNonFinite(Projector& projector, Vector& u, Vector& v) {
   special_ = true;
   const Vector claim = projector.Claim(u, v);
-  if (auto fault = JudgeNonFinite(site_, claim, kinks_, random_)) return fault;
+  if (auto fault = JudgeNonFinite(site_, claim, rules_, random_)) return fault;
   Vector& masked = site_.reverse() ? u : v;
   masked = Vector::Generate(claim.size(),
                             [&](int64_t k) { return std::isfinite(claim[k]) ? masked[k] : 0; });

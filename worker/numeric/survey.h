@@ -18,7 +18,7 @@ class Survey {
     kUnit,      // 1, for values far smaller or larger than the function's features.
   };
 
-  Survey(Site site, Kinks kinks, Random& random);
+  Survey(Site site, Rules rules, Random& random);
 
   // One projection over the input tensors whose resolution is coarser than `goal`. With `parts`,
   // the outputs are projected in that many groups, for as many claims, and the noise of each is
@@ -49,7 +49,7 @@ class Survey {
   double ResolutionOf(size_t block) const;
 
   const Site site_;
-  const Kinks kinks_;
+  const Rules rules_;
   Random& random_;
   std::vector<double> scales_;
   std::vector<bool> drawn_;

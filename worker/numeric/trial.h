@@ -21,6 +21,12 @@ enum class Kinks {
   kExcused,
 };
 
+struct Rules {
+  Kinks kinks = Kinks::kJudged;
+  // An error in an entry below this is not held against the subject.
+  double negligible = 0;
+};
+
 // A wrong derivative, in units of one output per one input.
 struct Fault {
   // Positions in the flat vectors; the first, if several inputs or outputs are involved.
@@ -45,14 +51,14 @@ struct Ruling {
 };
 
 struct TrialOptions {
-  Kinks kinks = Kinks::kJudged;
+  Rules rules;
   // The least rounding error to assume in v·f.
   double noise = 0;
   // u moves tied inputs together, so the kinks between them do not matter.
   bool ties_kept = false;
 };
 
-Ruling Try(const Site& site, const Vector& u, const Vector& v, const TrialOptions& options,
+Ruling Try(const Site& site, Vector u, const Vector& v, const TrialOptions& options,
            Random& random);
 
 // Fills in the positions and counts of a fault seen along u and v, and converts its units.

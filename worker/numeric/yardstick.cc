@@ -8,6 +8,9 @@ namespace {
 
 constexpr int kFirstDraws = 2;
 constexpr int kAllDraws = 24;
+constexpr int kNoiseDraws = 5;
+// Far above what another order of summing does in float32, and far below a race.
+constexpr double kRepeatSpread = 0x1p-14;
 constexpr int kLastStage = 3;
 // Changes large enough to round anew in each type, and too small for curvature to matter beside it.
 constexpr double kFloat32Probe = 0x1p-22;
@@ -17,20 +20,18 @@ bool Within(const Block& block, Range range) {
   return block.size() > 0 && range.contains(block.begin);
 }
 
-// The root mean square rounding error of each block, from second differences.
-std::vector<double> NoiseOf(const Yardstick::Sampler& sampler, const Blocks& blocks, double size,
-                            Random& random) {
-  std::vector<double> noise(blocks.size());
+// Raises each element of `noise` to its rounding error, as second differences show it.
+void MeasureNoise(const Yardstick::Sampler& sampler, double size, const Vector& noise,
+                  Random& random) {
   const Vector centre = sampler(0, 0);
-  for (int draw = 0; draw < 4; ++draw) {
+  for (int draw = 0; draw < kNoiseDraws; ++draw) {
     const uint64_t seed = random.Next();
     const Vector ahead = sampler(seed, size), behind = sampler(seed, -size);
-    const Vector second = Vector::Generate(
-        centre.size(), [&](int64_t k) { return ahead[k] + behind[k] - 2 * centre[k]; });
-    for (size_t b = 0; b < blocks.size(); ++b)
-      noise[b] = std::max(noise[b], Measure(second, blocks[b]).rms);
+    for (int64_t k = 0; k < noise.size(); ++k) {
+      const double second = std::abs(ahead[k] + behind[k] - 2 * centre[k]);
+      if (std::isfinite(second)) noise[k] = std::max(noise[k], second);
+    }
   }
-  return noise;
 }
 
 }  // namespace
@@ -48,6 +49,19 @@ Yardstick::Yardstick(Blocks blocks, Vector truth, Sampler sampler, Options optio
                  ? std::max(4.0, std::sqrt(static_cast<double>(options_.longest_sum)) / 4)
                  : 1),
       spreads_(blocks_.size()) {
+  for (size_t b = 0; b < blocks_.size(); ++b) {
+    if (options_.repeat) {
+      spreads_[b].cancellation = std::max(kRepeatSpread, 4 * options_.epsilon) * options_.terms[b];
+      stage_ = kLastStage;
+    }
+    if (b < options_.narrow_sums.size() && options_.narrow_sums[b] &&
+        options_.epsilon > kFloat32Epsilon) {
+      const double terms = static_cast<double>(options_.longest_sum) /
+                           static_cast<double>(std::max<int64_t>(blocks_[b].size(), 1));
+      spreads_[b].summing =
+          roundoff_ * std::max(0.0, 2 * std::sqrt(terms) - 8) * Measure(truth_, blocks_[b]).largest;
+    }
+  }
   if (options_.truth_epsilon > kFloat32Epsilon) slack_ *= 2;
 }
 
@@ -102,21 +116,27 @@ void Yardstick::Draw(int draws) {
 void Yardstick::MeasureCancellation() {
   const bool float64 = options_.epsilon == kFloat64Epsilon;
   const double size = std::max(4 * options_.truth_epsilon, float64 ? kFloat32Probe : kFloat64Probe);
-  std::vector<double> noise = NoiseOf(sampler_, blocks_, size, random_);
-  if (options_.own && float64) {
-    const std::vector<double> own = NoiseOf(options_.own, blocks_, size, random_);
-    for (size_t b = 0; b < noise.size(); ++b) noise[b] = std::max(noise[b], own[b]);
-  }
+  const Vector noise(truth_.size(), 0);
+  MeasureNoise(sampler_, size, noise, random_);
+  if (options_.own && float64) MeasureNoise(options_.own, size, noise, random_);
   const double gain = float64 ? 8 : 2 * options_.epsilon / options_.truth_epsilon;
   const double growth = std::sqrt(std::max(1.0, static_cast<double>(options_.longest_sum) / 32));
   for (size_t b = 0; b < blocks_.size(); ++b) {
-    const double measured = gain * noise[b];
+    const double measured = gain * Measure(noise, blocks_[b]).rms;
+    // A long sum's error is much the same in every element. One that stands far out is
+    // cancellation.
+    const double usual = TypicalSize(noise, blocks_[b]);
+    for (int64_t k = blocks_[b].begin; options_.lenient && k < blocks_[b].end; ++k) {
+      if (noise[k] > 8 * usual) envelope_[k] = std::max(envelope_[k], gain * noise[k] / 2);
+    }
     const double cap = std::max((float64 ? 256 : 8) * roundoff_ * options_.terms[b],
                                 options_.lenient ? measured / growth : 0);
     // Terms that cancel exactly in the truth, or have saturated there, show no noise at all.
-    const double unseen = TrulyZero(b) && !float64 ? std::max(options_.epsilon, 0x1p-12)
-                          : options_.saturated     ? options_.epsilon
-                                                   : 0;
+    double unseen = options_.saturated ? options_.epsilon : 0;
+    if (!float64 && TrulyZero(b)) unseen = std::max(options_.epsilon, 0x1p-12);
+    // Nor does a truth that is no more exact show what another order of summing would leave.
+    if (options_.truth_epsilon == options_.epsilon) unseen = 8 * options_.epsilon;
+    if (options_.higher_order) unseen = std::max(unseen, std::sqrt(options_.epsilon));
     spreads_[b].cancellation = std::min(measured, cap) + unseen * options_.terms[b];
   }
 }
@@ -135,7 +155,7 @@ double Yardstick::Allowance(size_t block, int64_t position) const {
   const double rounding = 4 * std::max(roundoff_, format.epsilon / 2) * std::abs(truth_[position]);
   const double envelope = draws_ > 0 ? envelope_[position] : 0;
   return slack_ * (rounding + 8 * spread.mean + 2 * envelope + spread.cancellation) +
-         3 * spread.peer + 4 * format.tiny;
+         spread.summing + 3 * spread.peer + 4 * format.tiny;
 }
 
 std::optional<Deviation> Yardstick::Worst(const Vector& actual, size_t block) const {

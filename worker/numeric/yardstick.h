@@ -40,6 +40,12 @@ class Yardstick {
     bool lenient = false;
     // The checker also chose extreme values, where saturation hides the cancellation from it.
     bool saturated = false;
+    // Formulas for higher derivatives are not written to be stable. Only gross errors count.
+    bool higher_order = false;
+    // For each block, whether it may have been summed in its own 16 bits. May be empty.
+    std::vector<bool> narrow_sums;
+    // The truth is just another call, so sampling would excuse whatever varies between calls.
+    bool repeat = false;
     // The same values from another implementation that is taken to be sound, if there is one.
     std::function<std::optional<Vector>()> peer;
     // The measured computation itself, whose noise counts if it claims to be float64.
@@ -72,6 +78,7 @@ class Yardstick {
     double largest = 0;  // Of |δ|.
     double jumps = 0;    // Elements a draw moves far beyond the mean, as at a kink or a tie.
     double cancellation = 0;
+    double summing = 0;
     double peer = 0;
   };
 

@@ -82,7 +82,8 @@ Input TensorArgument::Make(std::string name, const std::vector<int64_t>& sizes,
   if (values) {
     std::vector<double> copy = *values;
     const at::Tensor given = at::from_blob(copy.data(), shape, at::kDouble).clone();
-    input.value = floating ? maker.Convert(given) : given.to(maker.Convert(given).device(), at::kLong);
+    input.value =
+        floating ? maker.Convert(given) : given.to(maker.Convert(given).device(), at::kLong);
   } else if (floating) {
     input = maker.Draw(std::move(name), sizes, bounds);
   } else if (kind == Kind::kInteger) {

@@ -55,6 +55,8 @@ Instance InstanceFrom(py::handle description) {
                     .has_modes = description.attr("has_modes").cast<bool>(),
                     .surrogate_gradient = description.attr("surrogate_gradient").cast<bool>(),
                     .compiled = description.attr("compiled").cast<bool>()};
+  std::tie(instance.flops, instance.bytes, instance.backward_flops, instance.backward_bytes) =
+      description.attr("work").cast<std::tuple<double, double, double, double>>();
   for (const py::handle input : description.attr("inputs"))
     instance.inputs.push_back(InputFrom(input));
   return instance;

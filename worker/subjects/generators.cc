@@ -16,6 +16,7 @@ constexpr c10::DispatchKey kKey = c10::DispatchKey::TESTING_ONLY_GenericMode;
 
 thread_local at::ScalarType wide_type;
 thread_local at::ScalarType narrow_type;
+thread_local double draw_factor = 1;
 
 // For operators that fill their first argument with random values and return it.
 void FillNarrowly(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
@@ -25,7 +26,9 @@ void FillNarrowly(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   if (c10::toRealValueType(self.scalar_type()) != wide_type) return op.callBoxed(stack);
   first = self.to(self.is_complex() ? at::kComplexFloat : narrow_type);
   op.callBoxed(stack);
-  stack->back() = self.copy_(stack->back().toTensor());
+  self.copy_(stack->back().toTensor());
+  const bool mask = op.schema().name() == "aten::bernoulli_";
+  stack->back() = mask || draw_factor == 1 ? self : self.mul_(draw_factor);
 }
 
 // A GPU's fused dropout draws in another order for each width of element.
@@ -76,5 +79,8 @@ NarrowDraws::NarrowDraws(at::ScalarType wide, at::ScalarType narrow) : include_(
   wide_type = c10::toRealValueType(wide);
   narrow_type = c10::toRealValueType(narrow);
 }
+
+JitteredDraws::JitteredDraws(double factor) { draw_factor = factor; }
+JitteredDraws::~JitteredDraws() { draw_factor = 1; }
 
 }  // namespace gradgate

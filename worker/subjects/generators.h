@@ -25,4 +25,14 @@ class NarrowDraws {
   c10::impl::IncludeDispatchKeyGuard include_;
 };
 
+// While this lives, such draws are multiplied by `factor`. A threshold is rounded in the narrow
+// type too, so a draw may fall on its other side there; this shows which ones could.
+class JitteredDraws {
+ public:
+  explicit JitteredDraws(double factor);
+  JitteredDraws(const JitteredDraws&) = delete;
+  JitteredDraws& operator=(const JitteredDraws&) = delete;
+  ~JitteredDraws();
+};
+
 }  // namespace gradgate

@@ -59,6 +59,8 @@ struct Instance {
   bool surrogate_gradient = false;
   // Each new size, dtype or layout costs a compilation.
   bool compiled = false;
+  // The work of one call, for timing. Zero: not stated.
+  double flops = 0, bytes = 0, backward_flops = 0, backward_bytes = 0;
 };
 
 struct Setting {

@@ -102,6 +102,7 @@ class Binder:
             has_modes=bool(self._modules),
             surrogate_gradient=call.surrogate_gradient,
             compiled=variant == "compiled",
+            work=(call.flops, call.bytes, call.backward_flops, call.backward_bytes),
         )
 
     def _filler(self, name: str, value: Any) -> Filler:

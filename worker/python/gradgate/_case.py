@@ -38,6 +38,11 @@ class Call:
     kwargs: Mapping[str, Any] | None = None
     reference: Callable[..., Any] | None = None
     surrogate_gradient: bool = False
+    # The work of one call, from which `gradgate bench` reports rates.
+    flops: float = 0
+    bytes: float = 0
+    backward_flops: float = 0
+    backward_bytes: float = 0
 
 
 @dataclass

@@ -39,6 +39,8 @@ class Instance:
     has_modes: bool = False
     surrogate_gradient: bool = False
     compiled: bool = False
+    # Operations and bytes of forward, then of backward.
+    work: tuple[float, float, float, float] = (0, 0, 0, 0)
 
 
 @dataclass

@@ -1,0 +1,54 @@
+"""Runs this folder's subjects through the CLI, and says which came out wrongly."""
+
+from collections import defaultdict
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+
+
+def _results(cli, *arguments):
+    by_subject = defaultdict(list)
+    for result in cli.json("check", *arguments, "--timeout", "10m", cwd=FOLDER, status=None)[
+        "results"
+    ]:
+        by_subject[result["subject"].split("::")[-1]].append(result)
+    return by_subject
+
+
+def failures(cli, files, seed=0):
+    """For each planted fault, the failures of the check that owns it."""
+    by_subject = _results(cli, *files, "--seed", seed)
+    rare = [
+        results[0]["subject"]
+        for name, results in by_subject.items()
+        if name.startswith("forward-over")
+    ]
+    by_subject |= _results(cli, *rare, "--seed", seed, "--checks", "all")
+    return {
+        name: [
+            check
+            for result in results
+            for check in result["checks"]
+            if check["kind"] == "CHECK_" + name.split(".")[0].upper().replace("-", "_")
+            and check["verdict"] == "VERDICT_FAIL"
+        ]
+        for name, results in by_subject.items()
+    }
+
+
+def planted(cli, seed):
+    """The number of planted faults, and the names of those missed."""
+    found = failures(cli, ["wrong_gradients.py", "wrong_otherwise.py"], seed)
+    return len(found), [name for name, failed in found.items() if not failed]
+
+
+def awkward(cli, seed):
+    """The number of correct subjects, and the results of those that did not pass."""
+    by_subject = _results(cli, "awkward.py", "--seed", seed)
+    # A dtype may be refused, but not every dtype.
+    wrong = [
+        r
+        for r in by_subject.values()
+        if {x["verdict"] for x in r} - {"VERDICT_SKIPPED"} != {"VERDICT_PASS"}
+    ]
+    return len(by_subject), wrong

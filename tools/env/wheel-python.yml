@@ -1,0 +1,5 @@
+# The interpreter of `./dev test-wheel`.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - pip
+  - python=3.12
