@@ -3,9 +3,22 @@
 import statistics
 from collections import Counter, defaultdict
 
+import torch
 from gradgate._gradcheck import examine
 
 from tests.benchmarks import _pytorch_samples
+
+
+def gradcheck_agrees(function, inputs):
+    """Whether PyTorch's own exhaustive check, with the generator replayed, fails the sample too."""
+
+    def seeded(*arguments):
+        torch.manual_seed(0)
+        return function(*arguments)
+
+    return not torch.autograd.gradcheck(
+        seeded, inputs, raise_exception=False, check_undefined_grad=False
+    )
 
 
 def survey(samples):
@@ -15,6 +28,8 @@ def survey(samples):
             (result,) = examine(function, inputs, ["gradient"])
         except Exception as error:
             result = {"verdict": "forward raises", "message": str(error)}
+        if result["verdict"] == "fail" and not gradcheck_agrees(function, inputs):
+            result["verdict"] = "FALSE ALARM"
         verdicts[result["verdict"]] += 1
         if result["verdict"] == "pass" and result["resolution"]:
             resolutions.append(result["resolution"])

@@ -44,7 +44,7 @@ def planted(cli, seed):
 
 def awkward(cli, seed):
     """The number of correct subjects, and the results of those that did not pass."""
-    by_subject = _results(cli, "awkward.py", "--seed", seed)
+    by_subject = _results(cli, "awkward.py", "everyday.py", "--seed", seed)
     # A dtype may be refused, but not every dtype.
     wrong = [
         r

@@ -176,6 +176,11 @@ Vector Comparison::Observe(Evaluator& evaluator, const Sample& sample) const {
   // The outputs are copied first, since backward may use their memory.
   const Vector gradients =
       Flatten(evaluator.Backward(call, evaluator.Cotangents(sample.w)), subject_.inputs());
+  for (size_t b = 0; b < subject_.inputs().size(); ++b) {
+    const Block& block = subject_.inputs()[b];
+    if (evaluator.Ignores(b, subject_))
+      std::fill_n(gradients.begin() + block.begin, block.size(), NAN);
+  }
   std::ranges::copy(gradients, observed.begin() + RangeOf(Part::kDerivatives).begin);
   return observed;
 }

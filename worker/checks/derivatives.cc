@@ -108,7 +108,7 @@ Finding CheckDerivative(Point& point, const Derivative& derivative) {
   Finding formula;
   if (wider->truth == point.wide()) {
     formula = ByFiniteDifferences(point, *wider->truth, derivative);
-    if (formula.failed()) return formula;
+    if (formula.failed() || point.context().tiny) return formula;
   }
   return Combine(
       formula, HoldAgainst(point, *wider, derivative.direction, {Comparison::Part::kDerivatives}));

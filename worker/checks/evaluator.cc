@@ -24,23 +24,26 @@ Evaluator::Evaluator(Instance instance, Options options)
       options_(std::move(options)),
       written_(instance_.inputs.size(), true) {
   DescribeInputs();
+  const uint64_t first_node = NextNodeNumber();
   Call call = Prepare(Values(x_));
   std::vector<int64_t> versions;
   versions.reserve(call.arguments.size());
   for (const at::Tensor& argument : call.arguments) versions.push_back(argument._version());
-  const uint64_t first_node = NextNodeNumber();
   Complete(call);
   random_ = DrewFromGenerators(device_, options_.seed);
   for (size_t i = 0; i < versions.size(); ++i)
     written_[i] = call.arguments[i]._version() != versions[i];
+  reached_.resize(varied_.size());
   for (const at::Tensor& leaf : LeavesBehind(call.outputs, first_node)) {
     const auto same = [&](const at::Tensor& ours) { return ours.is_same(leaf); };
-    if (std::ranges::none_of(call.leaves, same) && std::ranges::none_of(call.arguments, same)) {
+    if (const auto ours = std::ranges::find_if(call.leaves, same); ours != call.leaves.end()) {
+      reached_[ours - call.leaves.begin()] = true;
+    } else if (std::ranges::none_of(call.arguments, same)) {
       captured_.push_back(leaf);
     }
   }
   refuses_backward_ = options_.all_outputs && HasErrorNode(call.outputs);
-  needs_plain_backward_ = HasReentrantNode(call.outputs);
+  needs_plain_backward_ = HasNode(call.outputs, "CheckpointFunctionBackward");
   if (narrowest_input_ != at::kDouble)
     summed_by_pytorch_ = SummedByPyTorch(call.outputs, call.leaves);
   DescribeOutputs(call.outputs);
@@ -92,6 +95,12 @@ void Evaluator::DescribeOutputs(const Tensors& outputs) {
     tracked_.push_back(k);
     Append(outputs_, name, output);
   }
+}
+
+bool Evaluator::Ignores(size_t block, const Evaluator& subject) const {
+  const Input& input = instance_.inputs[varied_[block]];
+  return (input.origin == Input::Origin::kParameter || input.pinned) && subject.reached_[block] &&
+         !reached_[block];
 }
 
 bool Evaluator::SameShapes(const Tensors& outputs) const {

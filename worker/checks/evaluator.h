@@ -69,6 +69,8 @@ class Evaluator final : public numeric::Function {
   bool refuses_backward() const { return refuses_backward_; }
   bool writes_to(size_t input) const { return written_[input]; }
   auto pull_back() const { return needs_plain_backward_ ? PullBackIntoLeaves : PullBack; }
+  // Whether this function, a reference, has a copy of its own of that parameter of `subject`.
+  bool Ignores(size_t block, const Evaluator& subject) const;
   // For each block of x.
   const std::vector<bool>& summed_by_pytorch() const { return summed_by_pytorch_; }
   // Leaves that the first call used and was not given.
@@ -110,7 +112,7 @@ class Evaluator final : public numeric::Function {
   std::vector<size_t> varied_, tracked_;
   numeric::Blocks inputs_, outputs_, results_;
   Tensors result_types_, captured_;
-  std::vector<bool> written_, summed_by_pytorch_;
+  std::vector<bool> written_, reached_, summed_by_pytorch_;
   Vector x_, y_;
   int64_t elements_ = 0;
   bool random_ = false;

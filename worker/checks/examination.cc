@@ -15,11 +15,23 @@ namespace {
 // A swept point has at most this many elements in its inputs and outputs.
 constexpr int64_t kMaxSweptElements = int64_t{1} << 20;
 constexpr int64_t kMaxSmallElements = int64_t{1} << 13;
+constexpr int64_t kTinySize = 3;
 constexpr int64_t kMaxSubsetElements = int64_t{1} << 16;
 // A sweep ends where the next size would take this long, as it may when a function loops over it.
-constexpr absl::Duration kMaxSweptTime = absl::Seconds(3);
+constexpr double kMaxSweptSeconds = 2;
+// Several times what the checks cost on a subject whose work is linear.
+constexpr double kHeavySecondsPerElement = 1e-6;
+// Below this, a point's time says nothing of how it grows.
+constexpr double kLeastSeconds = 0.01;
 // For shrinking one failure, in the ledger's units.
 constexpr int64_t kShrinkWork = 400'000'000;
+
+// Unlike the wall clock's, this hardly depends on what else the machine is doing.
+double ThreadSeconds() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return absl::ToDoubleSeconds(absl::DurationFromTimespec(time));
+}
 
 std::string PlaceText(const Place& place) {
   std::string text = absl::StrJoin(place.sizes, " ", absl::PairFormatter("="));
@@ -88,6 +100,7 @@ void Examination::Visit(Point& point, const Place& place, const Filter& filter) 
     counts.set_seconds(counts.seconds() + absl::ToDoubleSeconds(absl::Now() - start));
     counts.set_forward_calls(counts.forward_calls() + stage_.ledger().forward - before.forward);
     counts.set_backward_calls(counts.backward_calls() + stage_.ledger().backward - before.backward);
+    if (finding.verdict == v1::VERDICT_UNSPECIFIED) continue;
     counts.set_probes(counts.probes() + 1);
     if (declared || finding.failed()) {
       record.finding = std::move(finding);
@@ -135,6 +148,9 @@ std::optional<int64_t> Examination::VisitSizes(const Sizes& sizes, bool odd) {
     if (plan_.announce) plan_.announce("forward" + PlaceText(place));
     Point point = stage_.PointAt(sizes, Probe::kSize);
     const int64_t elements = point.subject().elements();
+    point.context().tiny = std::ranges::any_of(sizes, [&](const auto& size) {
+      return size.second <= kTinySize && size.second != stage_.setting().sizes.at(size.first);
+    });
     Visit(point, place, [&](const CheckEntry& check) {
       if (check.reach != CheckEntry::kSmallSizes) return odd || everywhere(check);
       // A narrow type with a wider twin would only repeat the twin's finite differences.
@@ -144,6 +160,10 @@ std::optional<int64_t> Examination::VisitSizes(const Sizes& sizes, bool odd) {
   } catch (const Raised&) {
     CountUnjudged(everywhere);
     return std::nullopt;
+  } catch (const OutOfMemory&) {
+    // The size was the checker's idea. Reporting it as too large ends the sweep.
+    CountUnjudged(everywhere);
+    return kMaxSweptElements + 1;
   }
 }
 
@@ -163,21 +183,16 @@ void Examination::VisitOddSize(int64_t declared_elements) {
 }
 
 void Examination::Sweep(const NamedSize& size, int64_t declared_elements) {
-  // The last point that was built, from which the next one's cost is foretold.
-  auto last_value = static_cast<double>(std::max<int64_t>(size.value, 1));
-  auto last_elements = static_cast<double>(declared_elements);
-  double exponent = 1;
-  absl::Duration last_time;
+  Forecast elements(size.value, static_cast<double>(declared_elements));
+  // A size may be squared inside the function, as attention's length is, and only time shows that.
+  Forecast seconds(size.value, kLeastSeconds);
   for (const int64_t value : kSweptSizes) {
     if (value < size.least || value > size.most || value == size.value) continue;
-    const double ratio = static_cast<double>(value) / last_value;
-    const double elements = last_elements * std::pow(ratio, exponent);
-    // A size may be squared inside the function, as attention's length is, and only time shows
-    // that.
-    if (elements > kMaxSweptElements || last_time * ratio * ratio > 4 * kMaxSweptTime ||
-        last_time * ratio > kMaxSweptTime)
+    const bool heavy = seconds.At(value) > kHeavySecondsPerElement * elements.At(value);
+    if (elements.At(value) > kMaxSweptElements ||
+        (heavy && seconds.AtWorst(value) > kMaxSweptSeconds))
       return;
-    const bool small = elements <= 2 * kMaxSmallElements;
+    const bool small = elements.At(value) <= 2 * kMaxSmallElements;
     if (!Wanted([&](const CheckEntry& check) {
           return check.reach == CheckEntry::kEverywhere ||
                  (small && check.reach == CheckEntry::kSmallSizes);
@@ -186,15 +201,11 @@ void Examination::Sweep(const NamedSize& size, int64_t declared_elements) {
     }
     Sizes sizes = stage_.setting().sizes;
     sizes[size.name] = value;
-    const absl::Time start = absl::Now();
+    const double start = ThreadSeconds();
     const std::optional<int64_t> built = VisitSizes(sizes, false);
     if (!built) continue;
-    if (ratio > 1.5)
-      exponent =
-          std::max(1.0, std::log(static_cast<double>(*built) / last_elements) / std::log(ratio));
-    last_value = static_cast<double>(value);
-    last_elements = static_cast<double>(std::max<int64_t>(*built, 1));
-    last_time = absl::Now() - start;
+    elements.Observe(value, static_cast<double>(*built));
+    seconds.Observe(value, std::max(kLeastSeconds, ThreadSeconds() - start));
   }
 }
 

@@ -85,8 +85,8 @@ bool HasErrorNode(const Tensors& outputs) {
                  [](Node* node) { return dynamic_cast<torch::autograd::Error*>(node) != nullptr; });
 }
 
-bool HasReentrantNode(const Tensors& outputs) {
-  return AnyNode(outputs, [](Node* node) { return node->name() == "CheckpointFunctionBackward"; });
+bool HasNode(const Tensors& outputs, std::string_view name) {
+  return AnyNode(outputs, [&](Node* node) { return node->name().ends_with(name); });
 }
 
 }  // namespace gradgate

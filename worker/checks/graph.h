@@ -20,7 +20,7 @@ std::vector<bool> SummedByPyTorch(const Tensors& outputs, const Tensors& leaves)
 // Asking for the gradient of chosen inputs passes such a node by without a word.
 bool HasErrorNode(const Tensors& outputs);
 
-// Whether the graph has a re-entrant checkpoint, which works with Tensor.backward only.
-bool HasReentrantNode(const Tensors& outputs);
+// Whether the graph has a node whose name ends so.
+bool HasNode(const Tensors& outputs, std::string_view name);
 
 }  // namespace gradgate

@@ -22,6 +22,10 @@ class Point {
  public:
   struct Context {
     Probe probe = Probe::kDeclared;
+    // A swept size is 3 or less. Normalising so few numbers magnifies rounding, and any epsilon
+    // that goes by the dtype, without bound; so a narrow type is not held against its wider twin
+    // here.
+    bool tiny = false;
     // The values span many magnitudes.
     bool wide_values = false;
     // Errors in an entry of a derivative below this are ignored.

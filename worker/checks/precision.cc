@@ -7,6 +7,7 @@ namespace gradgate {
 
 Finding CheckPrecision(Point& point) {
   if (point.exact()) return Finding::Skip("float64 is the yardstick");
+  if (point.context().tiny) return {};
   const std::optional<Against> wider = WiderThan(point);
   if (!wider) return Finding::Skip("the subject takes no wider dtype, and no reference matches it");
   using Part = Comparison::Part;

@@ -82,7 +82,7 @@ void Trained(const Input& /*input*/, const Vector& values, Random& random) {
 }  // namespace
 
 const std::array<Profile, 6> kProfiles = {{
-    {"changed parameters", Parameter, Trained},
+    {"changed parameters", Parameter, Trained, false, true},
     {"one exact zero", SpansZero, OneZero},
     {"exact zeros", SpansZero, Zeros},
     {"values on the bounds", Bounded, OnBounds},

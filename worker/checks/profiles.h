@@ -15,6 +15,7 @@ struct Profile {
   // Rewrites the input's values, given as a flat vector.
   void (*rewrite)(const Input&, const numeric::Vector&, numeric::Random&);
   bool wide = false;
+  bool changes_parameters = false;
 };
 
 extern const std::array<Profile, 6> kProfiles;

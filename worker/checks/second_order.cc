@@ -5,6 +5,7 @@
 #include "worker/checks/checks.h"
 #include "worker/checks/comparison.h"
 #include "worker/checks/derivatives.h"
+#include "worker/checks/graph.h"
 
 namespace gradgate {
 namespace {
@@ -44,7 +45,7 @@ std::function<Function(Function)> Differentiated(const Evaluator& subject) {
 }  // namespace
 
 Finding CheckSecondOrder(Point& point) {
-  const Evaluator& subject = point.subject();
+  Evaluator& subject = point.subject();
   std::vector<Input> inputs = subject.instance().inputs;
   numeric::Random random = point.RandomFor(kPurpose);
   const Tensors cotangents =
@@ -61,7 +62,11 @@ Finding CheckSecondOrder(Point& point) {
       CheckIfClaimed(point, {Direction::kReverse, "second derivative", "double backward"},
                      [&] { return point.Derive(inputs, Differentiated(subject), options); });
   // A backward that autograd cannot see into has no tangent either, and may not say so.
-  if (!reverse.passed()) return reverse;
+  // Nor has TorchScript's.
+  if (!reverse.passed() || HasNode(subject.Forward(subject.Values(subject.x())).outputs,
+                                   "DifferentiableGraphBackward")) {
+    return reverse;
+  }
   return Combine(
       reverse, CheckIfClaimed(
                    point, {Direction::kForward, "second derivative", "forward-over-reverse"}, [&] {

@@ -18,6 +18,22 @@ inline constexpr auto kSweptSizes = std::to_array<int64_t>(
 // Every swept size at once takes this value: no dimension is then 1 or whole tiles.
 inline constexpr int64_t kOddSize = 33;
 
+// Foretells a cost from the last two sizes at which it was seen, as a power of at least one.
+class Forecast {
+ public:
+  Forecast(int64_t size, double cost) { Observe(size, cost); }
+
+  void Observe(int64_t size, double cost);
+  double At(int64_t size) const;
+  // If the cost has begun to outgrow the size, takes it to be quadratic.
+  double AtWorst(int64_t size) const;
+
+ private:
+  double size_ = 0;
+  double cost_ = 0;
+  double exponent_ = 1;
+};
+
 struct Shrunk {
   Sizes sizes;
   // For each size that was shrunk, whether one less is known to pass.

@@ -13,6 +13,14 @@ namespace {
 constexpr uint64_t kProfilePurpose = 900;
 constexpr double kSaturatedRounding = 0x1p-15;
 
+bool ReferenceSharesParameters(Point& point) {
+  const Evaluator* reference = point.best_reference();
+  for (size_t b = 0; reference != nullptr && b < point.subject().inputs().size(); ++b) {
+    if (reference->Ignores(b, point.subject())) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 Stage::Stage(const Case& built, Setting setting, bool exhaustive, bool check_captured)
@@ -62,6 +70,7 @@ std::optional<Point> Stage::WithProfile(Point& base, const Profile& profile) {
   Instance instance = base.subject().instance();
   numeric::Random random = base.RandomFor(kProfilePurpose + (&profile - kProfiles.data()));
   if (!Apply(profile, instance, random)) return std::nullopt;
+  if (profile.changes_parameters && !ReferenceSharesParameters(base)) instance.reference = nullptr;
   Point::Context context = base.context();
   context.probe = Probe::kProfile;
   context.wide_values = profile.wide;

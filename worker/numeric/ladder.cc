@@ -61,6 +61,22 @@ bool InFloat32(const Vector& y, const Vector& v) {
   return true;
 }
 
+// Whether an output that v weighs changes about as much at the smallest step as at the largest, and
+// by more than rounding. That is a jump, or a feature too fine for any step: its slope is unknown.
+bool Jumps(const Site& site, const Vector& u, const Vector& v, double top, double bottom) {
+  for (const double side : {1, -1}) {
+    const Vector far = site.function->Evaluate(site.x, u, side * top);
+    const Vector near = site.function->Evaluate(site.x, u, side * bottom);
+    for (int64_t j = 0; j < v.size(); ++j) {
+      const double rounding =
+          std::max(0x1p-12, 16 * site.epsilon()) * std::abs(site.y[j]) + 0x1p-30;
+      const double shrunk = std::abs(far[j] - site.y[j]) * std::max(0x1p-10, 16 * bottom / top);
+      if (v[j] != 0 && std::abs(near[j] - site.y[j]) > std::max(rounding, shrunk)) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 Ladder::Ladder(const Site& site, const Vector& u, const Vector& v, double noise) {
@@ -81,7 +97,6 @@ Ladder::Ladder(const Site& site, const Vector& u, const Vector& v, double noise)
   const double bottom = std::max(kBottomStep, input_epsilon) *
                         (reach > 0 ? std::clamp(0x1p10 * reach, 0x1p-60, 1.0) : 1);
   const int count = static_cast<int>(std::log(top / bottom) / std::log(ratio)) + 1;
-  std::vector<double> changes;
   std::vector<Estimate> lefts, rights;
   bool all_flat = true;
   for (int k = 0; k < count; ++k) {
@@ -97,7 +112,6 @@ Ladder::Ladder(const Site& site, const Vector& u, const Vector& v, double noise)
     centrals_.push_back(estimate(at.Slope(step), at.Bar(step), 1, left_flat && right_flat));
     lefts.push_back(estimate((at.minus2 - 4 * at.minus1) / (2 * step), 0, 3, left_flat));
     rights.push_back(estimate((4 * at.plus1 - at.plus2) / (2 * step), 0, 3, right_flat));
-    changes.push_back(std::abs(at.plus1) + std::abs(at.minus1));
     all_flat &= left_flat && right_flat;
   }
   for (std::vector<Estimate>* rungs : {&centrals_, &lefts, &rights}) CrossCheck(*rungs, ratio);
@@ -105,13 +119,7 @@ Ladder::Ladder(const Site& site, const Vector& u, const Vector& v, double noise)
   left_ = Best(lefts, 3 * noise);
   right_ = Best(rights, 3 * noise);
   const double v_size = std::sqrt(Dot(v, v, v.all()).sum);
-  // A change that does not shrink with the step, and is no rounding, is a jump or a feature too
-  // fine for any step. Its slope could be anything.
-  const double rounding = std::max(0x1p-12, 16 * site.epsilon()) * y_size + 0x1p-30 * v_size;
-  if (changes.back() > rounding &&
-      changes.back() > changes.front() * std::max(0x1p-10, 16 * bottom / top)) {
-    central_ = left_ = right_ = Estimate();
-  }
+  if (Jumps(site, u, v, top, bottom)) central_ = left_ = right_ = Estimate();
   if (std::abs(central_.slope) <= central_.bar()) {
     // The derivative may be a sum of terms of ordinary size that cancel. And if nothing at all was
     // seen of the function's noise, it may be saturated in float32.

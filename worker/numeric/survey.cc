@@ -23,7 +23,11 @@ Survey::Survey(Site site, Rules rules, Random& random)
       random_(random),
       drawn_(site_.inputs().size()),
       reaches_(site_.inputs().size()) {
-  for (const Block& block : site_.inputs()) scales_.push_back(ScaleOf(site_.x, block));
+  for (const Block& block : site_.inputs()) {
+    // An empty tensor has no entry to miss.
+    if (block.size() == 0) reaches_[scales_.size()].caught = 0;
+    scales_.push_back(ScaleOf(site_.x, block));
+  }
 }
 
 Vector Survey::DrawDirection(Steps steps, double goal) {

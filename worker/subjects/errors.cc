@@ -43,7 +43,7 @@ std::string Describe(const std::exception& error) {
   if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
       HasAny(LastWords(message),
              {"can't allocate memory", "out of memory", "MemoryError", "std::bad_alloc"})) {
-    throw Crashed{"out of memory: " + message};
+    throw OutOfMemory{{"out of memory: " + message}};
   }
   if (HasAny(LastWords(message), {"CUDA error", "CUDNN_STATUS_EXECUTION_FAILED"}))
     throw Crashed{message};

@@ -31,6 +31,7 @@ struct DerivativeRaised : Raised {
 struct Crashed {
   std::string message;
 };
+struct OutOfMemory : Crashed {};
 // The user pressed Ctrl-C in a Python process of their own.
 struct Interrupted {};
 

@@ -18,10 +18,13 @@ from ._structure import Filler, Tensors
 Slot = tuple[dict[str, Any], str, int]
 
 
-def module_of(function: Any) -> nn.Module | None:
-    """The module that `function` is, or is a method of."""
+def modules_of(function: Any) -> dict[str, nn.Module]:
+    """The module that `function` is or is a method of, or else those that it closes over; by prefix."""
     owner = getattr(function, "__self__", function)
-    return owner if isinstance(owner, nn.Module) else None
+    if isinstance(owner, nn.Module):
+        return {"": owner}
+    near = _state.neighbours(function).items()
+    return {f"{name}.": value for name, value in near if isinstance(value, nn.Module)}
 
 
 def _argument_names(function: Any, count: int) -> list[str]:
@@ -75,8 +78,7 @@ class Binder:
         call = self._call
         args = tuple(call.args) if type(call.args) in (tuple, list) else (call.args,)
         kwargs = dict(call.kwargs or {})
-        if (module := module_of(call.function)) is not None:
-            self._modules.append(("", module))
+        self._modules += modules_of(call.function).items()
         fill_args = list(map(self._filler, _argument_names(call.function, len(args)), args))
         fill_kwargs = {key: self._filler(key, value) for key, value in kwargs.items()}
 
@@ -168,15 +170,20 @@ class Binder:
 
     def _adopt_reference(self, arguments: Callable[[Tensors], Any]) -> list[Slot]:
         """Makes a reference module use the subject's parameters and buffers."""
-        ours, theirs = module_of(self._call.function), module_of(self._call.reference)
-        if theirs is None or theirs is ours:
-            return []
-        self._prepare(theirs, self._call.reference, arguments)
-        own = _members(ours) if ours is not None else []
+        ours = [module for _, module in self._modules]
+        theirs = [m for m in modules_of(self._call.reference).values() if m not in ours]
+        for module in theirs:
+            self._prepare(module, self._call.reference, arguments)
+        own = [member for module in ours for member in _members(module)]
+        # Several modules may use the same names, and so are paired by order alone.
+        if len(ours) > 1:
+            own = [(str(position), *member[1:]) for position, member in enumerate(own)]
         slots = []
         for origin in (Origin.PARAMETER, Origin.BUFFER):
             mine = {name: holder[key] for name, holder, key, kind in own if kind == origin}
-            places = [member for member in _members(theirs) if member[3] == origin]
+            places = [
+                member for module in theirs for member in _members(module) if member[3] == origin
+            ]
             shapes = [holder[key].shape for _, holder, key, _ in places]
             by_name = all(name in mine for name, *_ in places)
             by_order = shapes == [tensor.shape for tensor in mine.values()]
@@ -186,10 +193,6 @@ class Binder:
                     index = self._known[id(holder[key])][1]
                 elif twin is not None and twin.shape == holder[key].shape:
                     index = self._known[id(twin)][1]
-                elif origin == Origin.PARAMETER and mine:
-                    raise ValueError(
-                        f"the reference's parameter `{name}` matches none of the subject's by name or by order"
-                    )
                 else:
                     index = self._add(
                         f"reference.{name}", holder[key].detach(), Origin.BUFFER, foreign=True
@@ -201,7 +204,9 @@ class Binder:
         self, function: Callable[..., Any], arguments: Callable[[Tensors], Any], slots: list[Slot]
     ) -> Function:
         modules = [inner for _, module in self._modules for inner in module.modules()]
-        state = _state.State(modules, [*self._others, *_state.neighbours(self._call.function)])
+        state = _state.State(
+            modules, [*self._others, *_state.neighbours(self._call.function).values()]
+        )
 
         def flat(tensors: Tensors) -> Tensors:
             kept = [holder[key] for holder, key, _ in slots]

@@ -1,5 +1,6 @@
 """What a call may change besides tensors, put back before each call."""
 
+import contextlib
 import functools
 import pickle
 import random
@@ -44,17 +45,21 @@ def seed_python(seed: int) -> None:
         numpy.seed(seed % 2**32)
 
 
-def neighbours(function: Any) -> list[Any]:
-    """The values that a function closes over, or names among its globals."""
+def neighbours(function: Any) -> dict[str, Any]:
+    """The values that a function closes over or names among its globals, or an object's attributes."""
+    if isinstance(function, functools.partial):
+        return {
+            "func": function.func,
+            **{f"arg{i}": v for i, v in enumerate(function.args)},
+            **function.keywords,
+        }
     code = getattr(function, "__code__", None)
     if code is None:
-        return list(getattr(function, "__dict__", {}).values())
-    values = [function.__globals__.get(name) for name in code.co_names]
-    for cell in function.__closure__ or ():
-        try:
-            values.append(cell.cell_contents)
-        except ValueError:
-            continue
+        return dict(getattr(function, "__dict__", {}))
+    values = {name: function.__globals__.get(name) for name in code.co_names}
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):
+            values[name] = cell.cell_contents
     return values
 
 
