@@ -42,6 +42,14 @@ Finding CheckErrors(Stage& stage, const std::string& expected) {
       absl::StrCat("accepted, though it should be refused with \"", expected, "\""));
 }
 
+bool Covers(const KnownIssue& issue, const Setting& setting, v1::Check kind) {
+  return issue.training.value_or(setting.training) == setting.training &&
+         (issue.checks.empty() || issue.checks.contains(Name(kind))) &&
+         (issue.dtypes.empty() || issue.dtypes.contains(setting.dtype)) &&
+         (issue.devices.empty() ||
+          issue.devices.contains(c10::DeviceTypeName(setting.device.type(), true)));
+}
+
 Examination::Plan PlanFor(const Case& checked, const CheckRequest& request, const Point& declared,
                           bool compiled, v1::Result& result) {
   const v1::Options& options = request.options;
@@ -54,18 +62,14 @@ Examination::Plan PlanFor(const Case& checked, const CheckRequest& request, cons
     } else {
       plan.checks.push_back(&check);
     }
+    for (const KnownIssue& issue : checked.known_issues) {
+      if (Covers(issue, request.setting, check.kind)) plan.known.insert(check.kind);
+    }
   }
   for (const NamedSize& size : checked.sizes) {
     if (!compiled && !options.sizes().contains(size.name)) plan.free_sizes.push_back(size);
   }
   return plan;
-}
-
-bool Covers(const KnownIssue& issue, const Setting& setting, v1::Check kind) {
-  return (issue.checks.empty() || issue.checks.contains(Name(kind))) &&
-         (issue.dtypes.empty() || issue.dtypes.contains(setting.dtype)) &&
-         (issue.devices.empty() ||
-          issue.devices.contains(c10::DeviceTypeName(setting.device.type(), true)));
 }
 
 void ApplyKnownIssues(const Case& checked, const Setting& setting, v1::Result& result) {
@@ -78,7 +82,14 @@ void ApplyKnownIssues(const Case& checked, const Setting& setting, v1::Result& r
       fails = true;
       check.set_verdict(v1::VERDICT_KNOWN_ISSUE);
     }
-    if (!fails && !passes) continue;
+    // A wrong value, such as a NaN, may leave the issue's other checks with nothing to go on.
+    for (v1::CheckResult& check : *result.mutable_checks()) {
+      if (fails && check.verdict() == v1::VERDICT_INCONCLUSIVE &&
+          Covers(issue, setting, check.kind())) {
+        check.set_verdict(v1::VERDICT_KNOWN_ISSUE);
+      }
+    }
+    if (!fails && (!passes || issue.elusive)) continue;
     result.set_message(
         Tail(absl::StrCat(result.message(), result.message().empty() ? "" : "\n",
                           fails ? "Known issue: " : "A known issue did not show: ", issue.about)));

@@ -69,7 +69,8 @@ Finding ByFiniteDifferences(const Point& point, Evaluator& evaluator,
   const numeric::Judgement judgement = JudgeDerivative(
       evaluator.SiteFor(derivative.direction),
       {.rules = {declared && chosen ? numeric::Kinks::kJudged : numeric::Kinks::kExcused,
-                 context.negligible},
+                 context.negligible,
+                 /*hasty=*/!declared && evaluator.options().all_outputs},
        .persist = declared,
        .wide = context.wide_values,
        .exhaustive = declared && context.exhaustive,
@@ -123,6 +124,11 @@ Finding CheckIfClaimed(Point& base, const Derivative& derivative,
   try {
     Point point = make();
     Evaluator& subject = point.subject();
+    const numeric::Vector y = subject.SiteFor({}).y;
+    if (point.context().probe != Probe::kDeclared && Measure(y, y.all()).non_finite > 0) {
+      return Finding::Doubt(
+          "some values are not finite here, and spread to the derivatives of others");
+    }
     if (derivative.direction == Direction::kReverse) {
       if (subject.refuses_backward() || !subject.carries_gradient()) {
         return Finding::Skip("backward is not itself differentiable");

@@ -33,6 +33,9 @@ double ThreadSeconds() {
   return absl::ToDoubleSeconds(absl::DurationFromTimespec(time));
 }
 
+// A narrow type with a wider twin would only repeat the twin's finite differences.
+bool AtItsWidest(Point& point) { return point.exact() || point.wide() == nullptr; }
+
 std::string PlaceText(const Place& place) {
   std::string text = absl::StrJoin(place.sizes, " ", absl::PairFormatter("="));
   if (!text.empty()) text = " at " + text;
@@ -57,7 +60,7 @@ std::vector<Examination::Outcome> Examination::Run(Point& declared) {
     Finding& finding = record.finding;
     v1::CheckResult& result = record.counts;
     if (finding.failed()) {
-      ShrinkFailure(record);
+      if (!plan_.known.contains(record.check->kind)) ShrinkFailure(record);
       result.mutable_sizes()->insert(record.place.sizes.begin(), record.place.sizes.end());
       if (record.place.profile != nullptr) {
         result.set_profile(record.place.profile->name);
@@ -95,6 +98,7 @@ void Examination::Visit(Point& point, const Place& place, const Filter& filter) 
       plan_.announce(absl::StrCat("the ", Name(record.check->kind), " check", PlaceText(place)));
     const absl::Time start = absl::Now();
     const Ledger before = stage_.ledger();
+    point.context().explain = !plan_.known.contains(record.check->kind);
     Finding finding = Stage::Run(*record.check, point);
     v1::CheckResult& counts = record.counts;
     counts.set_seconds(counts.seconds() + absl::ToDoubleSeconds(absl::Now() - start));
@@ -122,7 +126,7 @@ void Examination::CountUnjudged(const Filter& filter) {
 void Examination::VisitProfiles(Point& declared) {
   const Filter filter = [&](const CheckEntry& check) {
     return check.reach == CheckEntry::kEverywhere ||
-           (plan_.thorough && check.reach == CheckEntry::kSmallSizes);
+           (plan_.thorough && check.reach == CheckEntry::kSmallSizes && AtItsWidest(declared));
   };
   for (const Profile& profile : kProfiles) {
     if (!Wanted(filter)) return;
@@ -153,8 +157,7 @@ std::optional<int64_t> Examination::VisitSizes(const Sizes& sizes, bool odd) {
     });
     Visit(point, place, [&](const CheckEntry& check) {
       if (check.reach != CheckEntry::kSmallSizes) return odd || everywhere(check);
-      // A narrow type with a wider twin would only repeat the twin's finite differences.
-      return (odd || elements <= kMaxSmallElements) && (point.exact() || point.wide() == nullptr);
+      return (odd || elements <= kMaxSmallElements) && AtItsWidest(point);
     });
     return elements;
   } catch (const Raised&) {

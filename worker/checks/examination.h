@@ -19,6 +19,8 @@ class Examination {
     // Those that may be swept and shrunk.
     std::vector<NamedSize> free_sizes;
     bool thorough = false;
+    // Checks whose failure is a known issue, and so is not worth shrinking.
+    std::set<v1::Check> known;
     // No extra point is begun after this.
     absl::Time deadline = absl::InfiniteFuture();
     // Told what is about to be done.

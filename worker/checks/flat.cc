@@ -85,6 +85,7 @@ numeric::Vector Flatten(Tensors tensors, const numeric::Blocks& blocks) {
 at::Tensor Unflatten(const numeric::Block& block, const at::Tensor& like, bool strided,
                      const std::function<void(double*)>& fill) {
   at::Tensor values = at::empty(block.shape, at::kDouble);
+  numeric::AdviseHugePages(values.mutable_data_ptr<double>(), block.size());
   fill(values.mutable_data_ptr<double>());
   strided = strided && !like.is_contiguous();
   if (like.scalar_type() == at::kDouble && like.is_cpu() && !strided) return values;

@@ -54,9 +54,18 @@ void OnBounds(const Input& input, const Vector& values, Random& random) {
           [=](double value) { return value - low < high - value ? low : high; });
 }
 
+// Gives two elements the values ±extreme, which a small tensor would otherwise seldom have.
+void AddExtremes(const Vector& values, double extreme, Random& random) {
+  if (values.size() < 4) return;
+  const auto first = static_cast<int64_t>(random.Next() % values.size());
+  values[first] = extreme;
+  values[(first + values.size() / 2) % values.size()] = -extreme;
+}
+
 // Past the thresholds at which activations change formula, and past where exp overflows float32.
-void Large(const Input& /*input*/, const Vector& values, Random& /*random*/) {
+void Large(const Input& /*input*/, const Vector& values, Random& random) {
   for (double& value : values) value *= 32;
+  AddExtremes(values, 110 + 10 * Fractions(1, random)[0], random);
 }
 
 // From 1e-6 to 1e3, past where exp overflows float64, evenly even in a small tensor. The square of
@@ -69,6 +78,7 @@ void Wide(const Input& input, const Vector& values, Random& random) {
     position = std::fmod(position + std::numbers::phi, 1);
     value = std::copysign(std::exp(least + position * (most - least)), value);
   }
+  AddExtremes(values, std::exp(most - position / 8), random);
 }
 
 // A scale that starts at one, or a bias that starts at zero, hides a backward that forgets it.

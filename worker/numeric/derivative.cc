@@ -66,7 +66,8 @@ Judgement JudgeAt(const Site& site, const DerivativeOptions& options, Random& ra
   Survey survey(site, options.rules, random);
   std::optional<Fault> fault = survey.Pass(Steps::kTypical, 0);
   if (!fault && options.wide) fault = survey.Pass(Steps::kRelative, 0);
-  if (!fault && survey.special() && site.reverse()) fault = JudgeKinks(site, options.rules, random);
+  if (!fault && survey.special() && site.reverse() && !options.rules.hasty)
+    fault = JudgeKinks(site, options.rules, random);
   if (!fault && options.persist) fault = Refine(site, survey);
   if (!fault && options.exhaustive) fault = CompareEveryEntry(site, options.rules, random);
   special = survey.special();

@@ -67,12 +67,14 @@ std::optional<Fault> Survey::Pass(Steps steps, double goal, int parts) {
       }
       projector.Measure(u, v);
     }
-    if (worst.significant() && std::isfinite(worst.size())) {
+    const double ignored =
+        rules_.hasty ? rules_.negligible * kCotangentSize * Measure(u, u.all()).rms : 0;
+    if (worst.significant() && std::isfinite(worst.size()) && worst.size() > ignored) {
       Projector searcher = projector;
       Ruling ruling = Locate(searcher, u, worst_v, rules_, random_);
       if (ruling.fault) return std::move(ruling.fault);
       if (ruling.step) fixed_step_ = ruling.step;
-      if (draw < kDraws) continue;
+      if (draw < kDraws && !rules_.hasty) continue;
       // An entry must stand out from this gap before the search is sure to find it.
       undetected = whole.tolerance + 3 * std::max(whole.size(), worst.size());
       special_ = true;

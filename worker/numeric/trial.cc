@@ -49,10 +49,19 @@ double SaturationError(const Site& site, const Vector& u, const Vector& v, Rando
 }
 
 // The claim's own rounding noise, from second differences over changes just large enough to round
-// differently in float32. Capped, so that a claim that is simply erratic is not excused by it.
-double ClaimNoise(const Site& site, const Vector& u, const Vector& v, double claimed,
+// differently in float32. Capped, so that a claim that is simply erratic is not excused by it;
+// and not measured if the cap is less than the `excess` that it would have to explain.
+double ClaimNoise(const Site& site, const Vector& u, const Vector& v, double claimed, double excess,
                   Random& random) {
   const double epsilon = site.epsilon();
+  const Vector dense = random.Signed(v.size(), Measure(v, v.all()).largest);
+  const Vector wide = random.Signed(u.size(), Measure(u, u.all()).largest);
+  const Vector whole = site.Claim(wide, dense);
+  const Vector& other = site.reverse() ? u : v;
+  const double scale =
+      Measure(whole, whole.all()).rms * std::sqrt(Dot(other, other, other.all()).sum);
+  const double cap = 64 * std::max(epsilon, kFloat32Epsilon) * scale;
+  if (excess > cap) return 0;
   double noise = 0;
   for (int draw = 0; draw < kDraws; ++draw) {
     const double step = std::max(std::ldexp(0x1p-20, draw), 2 * epsilon);
@@ -71,13 +80,7 @@ double ClaimNoise(const Site& site, const Vector& u, const Vector& v, double cla
     }
     if (std::isfinite(second)) noise = std::max(noise, std::abs(second));
   }
-  const Vector dense = random.Signed(v.size(), Measure(v, v.all()).largest);
-  const Vector wide = random.Signed(u.size(), Measure(u, u.all()).largest);
-  const Vector whole = site.Claim(wide, dense);
-  const Vector& other = site.reverse() ? u : v;
-  const double scale =
-      Measure(whole, whole.all()).rms * std::sqrt(Dot(other, other, other.all()).sum);
-  return std::min(3 * noise, 64 * std::max(epsilon, kFloat32Epsilon) * scale);
+  return std::min(3 * noise, cap);
 }
 
 // How far v·f is from being differentiable in the inputs that `held` leaves at zero: its one-sided
@@ -90,7 +93,8 @@ double KinkSize(const Site& site, const Vector& held, const Vector& v, Random& r
     return (4 * at(step) - at(2 * step) - 3 * Dot(site.y, v, v.all()).sum) / (2 * step);
   };
   double size = 0;
-  for (int draw = 0; draw < kDraws; ++draw) {
+  // A draw can miss a tie of a few inputs by chance. At a million inputs the calls are too dear.
+  for (int draw = 0; draw < (site.x.size() < 500'000 ? kDraws : 2); ++draw) {
     const Vector a = site.DrawDirection(random), b = site.DrawDirection(random);
     for (int64_t i = 0; i < held.size(); ++i) {
       if (held[i] != 0) a[i] = b[i] = 0;
@@ -155,7 +159,8 @@ Ruling Try(const Site& site, Vector u, const Vector& v, const TrialOptions& opti
   if (const std::optional<Estimate> plateau = ladder.PlateauAt(claimed.sum)) {
     return {.step = plateau->step};
   }
-  excess -= ClaimNoise(site, u, v, claimed.sum, random) + SaturationError(site, u, v, random);
+  excess -=
+      ClaimNoise(site, u, v, claimed.sum, excess, random) + SaturationError(site, u, v, random);
   if (excess > 0 && !options.ties_kept) {
     const double kink = KinkSize(site, inputs_moved == 1 ? u : Vector(), v, random);
     excess -= inputs_moved > 1 && kink > 0 ? kInfinity : 4 * kink;

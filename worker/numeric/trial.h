@@ -25,6 +25,9 @@ struct Rules {
   Kinks kinks = Kinks::kJudged;
   // An error in an entry below this is not held against the subject.
   double negligible = 0;
+  // Nor is a gap of that size looked into, though an output of little weight could hide a fault in
+  // it.
+  bool hasty = false;
 };
 
 // A wrong derivative, in units of one output per one input.

@@ -1,5 +1,7 @@
 #include "worker/numeric/vector.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -57,6 +59,19 @@ GRADGATE_VECTORISED void FillHashed(double* out, int64_t size, uint64_t key, dou
 }
 
 }  // namespace
+
+void AdviseHugePages(double* data, int64_t size) {
+  constexpr size_t kHugePage = size_t{2} << 20;
+  void* start = data;
+  size_t bytes = size * sizeof(double);
+  if (std::align(kHugePage, kHugePage, start, bytes) != nullptr) {
+    madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  }
+}
+
+Vector::Vector(int64_t size) : Vector(std::make_shared_for_overwrite<double[]>(size), size) {
+  AdviseHugePages(data(), size);
+}
 
 Vector::Vector(int64_t size, double value) : Vector(size) { std::fill(begin(), end(), value); }
 

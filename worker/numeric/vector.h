@@ -26,7 +26,7 @@ class Vector {
  public:
   Vector() = default;
   // Uninitialised.
-  explicit Vector(int64_t size) : Vector(std::make_shared_for_overwrite<double[]>(size), size) {}
+  explicit Vector(int64_t size);
   Vector(int64_t size, double value);
   Vector(std::shared_ptr<double[]> data, int64_t size) : data_(std::move(data)), size_(size) {}
 
@@ -52,6 +52,9 @@ class Vector {
   std::shared_ptr<double[]> data_;
   int64_t size_ = 0;
 };
+
+// Asks for huge pages under a large new array. Faulting in small ones costs more than filling them.
+void AdviseHugePages(double* data, int64_t size);
 
 // The sum of a[i]·b[i] over the terms in which b is not zero, so that b can mask a NaN in a.
 struct Product {

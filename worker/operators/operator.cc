@@ -104,6 +104,8 @@ absl::StatusOr<Subject> OperatorSubject(const std::string& name,
   size_t most_tensors = 0;
   std::string refusals;
   for (const auto& [overload, op] : overloads) {
+    // Autograd takes no operator with out= arguments.
+    if (std::ranges::any_of(op.schema().arguments(), &c10::Argument::is_out)) continue;
     const auto arguments = ReadArguments(op.schema(), inputs);
     if (!arguments.ok()) {
       absl::StrAppend(&refusals, "\n  ", c10::toString(op.schema()), "\n    ",

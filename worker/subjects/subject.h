@@ -92,6 +92,10 @@ struct KnownIssue {
   std::set<std::string> checks;
   std::set<at::ScalarType> dtypes;
   std::set<std::string> devices;
+  // It is in this mode only.
+  std::optional<bool> training;
+  // It shows only with `--checks all`, or only at some seeds, so its absence is no news.
+  bool elusive = false;
 };
 
 struct Case {
