@@ -36,6 +36,7 @@ def _prefix_repository_impl(ctx):
         "prometheus": ["-lprometheus-cpp-pull", "-lprometheus-cpp-core"],
         "protobuf": flags("protobuf"),
         "sqlite": ["-lsqlite3"],
+        "yaml": ["-lyaml-cpp"],
     }
     search = ["-L{}/lib".format(libraries), "-Wl,-rpath,{}/lib".format(libraries)]
     ctx.file("BUILD.bazel", _PUBLIC + "".join([
