@@ -42,4 +42,18 @@ ExecutorCommands ExecutorCommands::Find(const std::string& python) {
   return commands;
 }
 
+ExecutorCommands ExecutorCommands::OfEnvironment(const std::string& python) {
+  constexpr const char* kRunInstalledExecutor = R"(
+import sys
+sys.path[:] = [entry for entry in sys.path if entry]
+import importlib.util, os, runpy
+found = importlib.util.find_spec("gradgate")
+own = found and found.origin and os.path.join(os.path.dirname(found.origin), "_executor.py")
+runpy.run_path(own or sys.argv[1], run_name="__main__")
+)";
+  std::vector<std::string> command = Find(python).python;
+  command.insert(command.end() - 1, {"-c", kRunInstalledExecutor});
+  return {command, command};
+}
+
 }  // namespace gradgate

@@ -12,6 +12,10 @@ struct ExecutorCommands {
   // for.
   static ExecutorCommands Find(const std::string& python);
 
+  // For another environment, whose PyTorch may need another build: the executor of the gradgate
+  // package that is installed there, or else this one's.
+  static ExecutorCommands OfEnvironment(const std::string& python);
+
   // For the catalogue and dispatcher operators.
   std::vector<std::string> native;
   std::vector<std::string> python;

@@ -1,22 +1,19 @@
 #include "worker/job_runner.h"
 
+#include <filesystem>
+
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "proto/limits.h"
 #include "proto/selector.h"
-#include "proto/status_macros.h"
+#include "proto/steps.h"
 #include "proto/verdicts.h"
+#include "worker/benchmark.h"
+#include "worker/device_lock.h"
 
 namespace gradgate {
 namespace {
 
-// A file may compile its extension when it is imported.
-constexpr absl::Duration kDefaultLoadTimeout = absl::Minutes(10);
-
-absl::Duration Timeout(const v1::Options& options, bool loading) {
-  if (options.timeout_seconds() > 0) return absl::Seconds(options.timeout_seconds());
-  return loading ? kDefaultLoadTimeout : absl::Seconds(kDefaultTimeoutSeconds);
-}
+using Host = Executors::Host;
 
 // Joins what overlapping selectors match, in the order first seen.
 class SubjectList {
@@ -41,37 +38,75 @@ class SubjectList {
   std::set<std::pair<v1::Subject*, std::string>> cases_;
 };
 
+Selector Parsed(const std::string& subject) { return Selector::Parse(subject).value_or(Selector()); }
+
+// What `task` is to be timed against among `found`: the only subject or the one of the same name,
+// and of that the only case, the one of the same name, or the default.
+std::optional<v1::Task> Counterpart(v1::Task task, const v1::JobOutcome& found) {
+  for (const v1::Subject& subject : found.subjects()) {
+    if (found.subjects_size() > 1 && Parsed(subject.name()).subject != Parsed(task.subject()).subject) {
+      continue;
+    }
+    task.set_subject(subject.name());
+    if (subject.cases_size() == 1) task.set_case_(subject.cases(0));
+    if (std::ranges::count(subject.cases(), task.case_()) == 0) task.set_case_("default");
+    if (std::ranges::count(subject.cases(), task.case_()) > 0) return task;
+  }
+  return std::nullopt;
+}
+
+// Files in two folders may each import a module of the same name, which one interpreter would load
+// only once.
+bool MayShareProcess(const std::string& a, const std::string& b) {
+  const std::filesystem::path first = Parsed(a).file, second = Parsed(b).file;
+  return first.empty() || second.empty() ||
+         first.lexically_normal().parent_path() == second.lexically_normal().parent_path();
+}
+
 }  // namespace
 
 JobRunner::JobRunner(Options options, Supervisor::Pulse pulse, Workspace::Fetch fetch)
-    : options_(std::move(options)), pulse_(std::move(pulse)), fetch_(std::move(fetch)) {}
+    : options_(std::move(options)),
+      pulse_(std::move(pulse)),
+      fetch_(std::move(fetch)),
+      own_(options_, pulse_, fetch_) {}
 
 absl::StatusOr<v1::ExecutorReply::Ready> JobRunner::Warm() {
-  const Supervisor::Answer answer = ExecutorFor("").supervisor.Warm(pulse_);
+  const Supervisor::Answer answer = own_.supervisor(Host::kNative).Warm(pulse_);
   if (const auto* failure = std::get_if<v1::Result>(&answer)) {
     return absl::FailedPreconditionError(
         absl::StrCat("the executor did not start: ", failure->message(), "\n", failure->output()));
   }
-  return std::get<v1::ExecutorReply>(answer).ready();
+  return ready_ = std::get<v1::ExecutorReply>(answer).ready();
 }
 
 void JobRunner::Adopt(v1::RunSpec spec) {
-  for (auto& [command, executor] : executors_) {
-    if (std::exchange(executor.holds_users_code, false)) executor.supervisor.Retire();
-    executor.set_up = false;
-    executor.loaded_files.clear();
-  }
-  workspace_.reset();
   spec_ = std::move(spec);
+  own_.Adopt(spec_.bundle());
+  rival_.reset();
+  step_ = -1;
 }
 
 void JobRunner::Refresh() {
-  if (!workspace_) return;
-  Adopt(spec_);
-  for (auto& [command, executor] : executors_) executor.supervisor.Warm(pulse_);
+  rival_.reset();
+  own_.Refresh();
+}
+
+const v1::RunSpec& JobRunner::step() const { return StepOf(spec_, step_); }
+
+void JobRunner::EnterStep(int number) {
+  if (std::exchange(step_, number) == number) return;
+  own_.Configure(step().options());
+  rival_.reset();
+}
+
+std::string JobRunner::GpuFor(const std::string& device) const {
+  if (device != "cuda") return "";
+  return ready_.gpus().empty() ? device : ready_.gpus(options_.slot % ready_.gpus_size());
 }
 
 std::optional<v1::JobOutcome> JobRunner::Run(const v1::Job& job) {
+  EnterStep(job.step());
   v1::JobOutcome outcome;
   if (job.subject().empty()) outcome = RunDiscovery();
   for (const std::string& name : job.cases()) RunCase(job, name, outcome);
@@ -79,70 +114,16 @@ std::optional<v1::JobOutcome> JobRunner::Run(const v1::Job& job) {
   return outcome;
 }
 
-JobRunner::Executor& JobRunner::ExecutorFor(const std::string& subject) {
-  const bool python = Selector::KindOf(subject) == Selector::Kind::kPython;
-  const auto& command = python ? options_.commands.python : options_.commands.native;
-  if (const auto found = executors_.find(command); found != executors_.end()) return found->second;
-  return executors_.emplace(command, Executor{Supervisor(command, options_.threads)}).first->second;
-}
-
-absl::Status JobRunner::SetUp(v1::ExecutorRequest::Setup& setup) {
-  *setup.mutable_options() = spec_.options();
-  setup.set_slot(options_.slot);
-  const v1::Bundle& bundle = spec_.bundle();
-  if (bundle.files().empty()) return absl::OkStatus();
-  if (!workspace_) {
-    ASSIGN_OR_RETURN(workspace_, Workspace::Create(bundle, options_.use_origin, fetch_));
-  }
-  setup.set_working_folder(workspace_->folder() / bundle.working_folder());
-  for (const auto& [name, path] : bundle.named()) {
-    (*setup.mutable_files())[name] = workspace_->folder() / path;
-  }
-  return absl::OkStatus();
-}
-
-Supervisor::Answer JobRunner::Ask(Executor& executor, v1::ExecutorRequest request) {
-  if (!executor.supervisor.warm()) {
-    executor.set_up = false;
-    executor.loaded_files.clear();
-    Supervisor::Answer started = executor.supervisor.Warm(pulse_);
-    if (std::holds_alternative<v1::Result>(started)) return started;
-  }
-  if (!executor.set_up) {
-    const absl::Status status = SetUp(*request.mutable_setup());
-    if (!status.ok()) return ResultOf({}, v1::VERDICT_ERROR, status.message());
-    executor.set_up = true;
-    executor.holds_users_code = workspace_ != nullptr;
-  }
-  return executor.supervisor.Ask(request, Timeout(spec_.options(), request.has_discover()), pulse_);
-}
-
-Supervisor::Answer JobRunner::Discover(const std::string& selector) {
-  v1::ExecutorRequest request;
-  request.set_discover(selector);
-  return Ask(ExecutorFor(selector), request);
-}
-
-Supervisor::Answer JobRunner::Perform(const v1::Task& task) {
-  Executor& executor = ExecutorFor(task.subject());
-  // Import the file first, so that the case's own time limit does not pay for it.
-  const std::string file = Selector::Parse(task.subject()).value_or(Selector()).file;
-  if (!file.empty() && !(executor.supervisor.warm() && executor.loaded_files.contains(file))) {
-    Supervisor::Answer loaded = Discover(task.subject());
-    if (std::holds_alternative<v1::Result>(loaded)) return loaded;
-    executor.loaded_files.insert(file);
-  }
-  v1::ExecutorRequest request;
-  *request.mutable_task() = task;
-  return Ask(executor, request);
-}
-
 v1::JobOutcome JobRunner::RunDiscovery() {
   v1::JobOutcome outcome;
+  const auto lock = DeviceLock::Acquire("", false, pulse_);
+  if (!lock.ok()) {
+    *outcome.add_results() = ResultOf({}, v1::VERDICT_ERROR, lock.status().message());
+    return outcome;
+  }
   SubjectList subjects(outcome);
-  for (const std::string& selector : spec_.selectors()) {
-    if (!pulse_()) break;
-    Supervisor::Answer answer = Discover(selector);
+  for (const std::string& selector : step().selectors()) {
+    Supervisor::Answer answer = own_.Discover(Executors::HostOf(selector), selector);
     if (auto* failure = std::get_if<v1::Result>(&answer)) {
       failure->set_subject(selector);
       *outcome.add_results() = *failure;
@@ -153,33 +134,123 @@ v1::JobOutcome JobRunner::RunDiscovery() {
     outcome.mutable_results()->MergeFrom(found.results());
     for (const v1::Subject& subject : found.subjects()) subjects.Add(subject);
   }
+  outcome.set_refusal(RefuseBaseline());
   return outcome;
 }
 
-void JobRunner::RunCase(const v1::Job& job, const std::string& name, v1::JobOutcome& outcome) {
-  std::set<int> modes(spec_.modes().begin(), spec_.modes().end());
-  if (modes.empty()) {
-    modes = {v1::MODE_TRAIN};
-    if (spec_.options().action() == v1::ACTION_CHECK) modes.insert(v1::MODE_EVAL);
+std::string JobRunner::RefuseBaseline() {
+  if (!step().against_python().empty()) {
+    const auto started = Rival(spec_.bundle()).supervisor(Host::kPython).Warm(pulse_);
+    const auto* failure = std::get_if<v1::Result>(&started);
+    if (failure == nullptr) return "";
+    return absl::StrCat("cannot use ", step().against_python(), ": ", failure->message(), "\n",
+                        failure->output());
   }
+  const std::string& against = step().against();
+  if (against.empty()) return "";
+  const bool together = std::ranges::all_of(
+      step().selectors(), [&](const std::string& own) { return MayShareProcess(own, against); });
+  const Supervisor::Answer answer =
+      (together ? own_ : Rival(spec_.bundle())).Discover(Executors::HostOf(against), against);
+  const auto* reply = std::get_if<v1::ExecutorReply>(&answer);
+  return reply != nullptr ? reply->outcome().refusal() : "";
+}
+
+void JobRunner::RunCase(const v1::Job& job, const std::string& name, v1::JobOutcome& outcome) {
+  const bool timing = step().options().action() == v1::ACTION_BENCH;
+  const auto& chosen = job.modes().empty() ? step().modes() : job.modes();
+  std::set<int> modes(chosen.begin(), chosen.end());
+  if (modes.empty()) modes = timing ? std::set<int>{v1::MODE_TRAIN} : std::set<int>{v1::MODE_TRAIN, v1::MODE_EVAL};
   for (const int mode : modes) {
     if (!pulse_()) return;
     const v1::Task task = TaskOf(job, name, static_cast<v1::Mode>(mode));
-    const absl::Time start = absl::Now();
-    Supervisor::Answer answer = Perform(task);
-    if (const auto* failure = std::get_if<v1::Result>(&answer)) {
-      v1::Result& result = *outcome.add_results() = ResultOf(task, failure->verdict(), "");
-      result.MergeFrom(*failure);
-      result.set_seconds(absl::ToDoubleSeconds(absl::Now() - start));
-      result.set_torch_build(ExecutorFor(task.subject()).supervisor.torch_build());
-      // Another mode would most likely take as long to say the same.
-      if (spec_.modes().empty()) return;
-      continue;
+    v1::Result& result = *outcome.add_results();
+    const auto lock = DeviceLock::Acquire(GpuFor(job.device()), timing, pulse_);
+    if (!lock.ok()) {
+      result = ResultOf(task, v1::VERDICT_ERROR, lock.status().message());
+      return;
     }
-    const auto& reply = std::get<v1::ExecutorReply>(answer);
-    outcome.mutable_results()->MergeFrom(reply.outcome().results());
-    if (reply.modeless() && spec_.modes().empty()) return;
+    const absl::Time start = absl::Now();
+    if (timing) result = Time(job, task);
+    const bool go_on = timing || Check(task, result);
+    if (timing || result.seconds() == 0) {
+      result.set_seconds(absl::ToDoubleSeconds(absl::Now() - start));
+    }
+    if (!go_on && chosen.empty()) return;
   }
+}
+
+bool JobRunner::Check(const v1::Task& task, v1::Result& result) {
+  const Host host = Executors::HostOf(task.subject());
+  std::optional<v1::Result> failure = own_.Load(host, task.subject());
+  if (!failure) {
+    v1::ExecutorRequest request;
+    *request.mutable_task() = task;
+    Supervisor::Answer answer = own_.Ask(host, request, own_.timeout());
+    if (const auto* reply = std::get_if<v1::ExecutorReply>(&answer)) {
+      result = reply->outcome().results(0);
+      return !reply->modeless();
+    }
+    failure = std::get<v1::Result>(std::move(answer));
+  }
+  result = ResultOf(task, failure->verdict(), "");
+  result.MergeFrom(*failure);
+  result.set_torch_build(own_.supervisor(host).torch_build());
+  // Another mode would most likely take as long to say the same.
+  return false;
+}
+
+v1::Result JobRunner::Time(const v1::Job& job, const v1::Task& task) {
+  Contender subject{&own_, Executors::HostOf(task.subject()), task};
+  if (!step().against().empty()) return TimeAgainstSubject(job, subject);
+  const std::string& python = step().against_python();
+  if (python.empty() && !job.has_baseline_bundle()) return TimeAlone(subject, step().options());
+  if (!python.empty()) subject.host = Host::kPython;
+  Contender baseline = subject;
+  baseline.executors = &Rival(python.empty() ? job.baseline_bundle() : spec_.bundle());
+  return TimeInTurns(subject, baseline, python, step().options(), job.timings_in_run());
+}
+
+v1::Result JobRunner::TimeAgainstSubject(const v1::Job& job, Contender subject) {
+  const std::string& against = step().against();
+  subject.host = std::max(subject.host, Executors::HostOf(against));
+  Contender baseline = subject;
+  if (!MayShareProcess(subject.task.subject(), against)) baseline.executors = &Rival(spec_.bundle());
+
+  const Supervisor::Answer answer = baseline.executors->Discover(baseline.host, against);
+  const auto* reply = std::get_if<v1::ExecutorReply>(&answer);
+  if (reply != nullptr) {
+    if (std::optional<v1::Task> task = Counterpart(subject.task, reply->outcome())) {
+      baseline.task = *std::move(task);
+      const std::string& name = baseline.task.case_();
+      return TimeInTurns(subject, baseline,
+                         Selector::Exactly(baseline.task.subject(), name == "default" ? "" : name),
+                         step().options(), job.timings_in_run());
+    }
+  }
+  v1::Result result = TimeAlone(subject, step().options());
+  if (reply != nullptr && reply->outcome().results().empty()) {
+    LeaveUncompared(v1::CHANGE_NO_BASELINE, against, "the baseline has no case of this name", result);
+  } else {
+    const v1::Result& failure =
+        reply != nullptr ? reply->outcome().results(0) : std::get<v1::Result>(answer);
+    LeaveUncompared(v1::CHANGE_INCONCLUSIVE, against, failure.message(), result);
+  }
+  return result;
+}
+
+Executors& JobRunner::Rival(const v1::Bundle& bundle) {
+  if (rival_) return *rival_;
+  Options options = options_;
+  if (!step().against_python().empty()) {
+    options.commands = ExecutorCommands::OfEnvironment(step().against_python());
+  }
+  // Whatever lies beside a baseline's files in their own folder may have changed since.
+  options.use_origin &= &bundle == &spec_.bundle();
+  rival_ = std::make_unique<Executors>(options, pulse_, fetch_);
+  rival_->Adopt(bundle);
+  rival_->Configure(step().options());
+  return *rival_;
 }
 
 }  // namespace gradgate

@@ -1,30 +1,19 @@
 // Carries out one slot's jobs on its executors. Not thread-safe.
-//
-// An executor that has loaded a run's own code serves no other run.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 
 #include "proto/job.pb.h"
-#include "worker/installation.h"
-#include "worker/supervisor.h"
-#include "worker/workspace.h"
+#include "worker/executors.h"
+#include "worker/timing_round.h"
 
 namespace gradgate {
 
 class JobRunner {
  public:
-  struct Options {
-    ExecutorCommands commands;
-    int slot = 0;
-    int threads = 1;
-    // See Workspace::Create.
-    bool use_origin = false;
-  };
+  using Options = Executors::Options;
 
   JobRunner(Options options, Supervisor::Pulse pulse, Workspace::Fetch fetch);
 
@@ -41,28 +30,30 @@ class JobRunner {
   void Refresh();
 
  private:
-  struct Executor {
-    Supervisor supervisor;
-    // What the running process has been told.
-    bool set_up = false;
-    bool holds_users_code = false;
-    std::set<std::string> loaded_files;
-  };
+  const v1::RunSpec& step() const;
+  void EnterStep(int number);
+  // This slot's GPU if `device` is one, as DeviceLock names it.
+  std::string GpuFor(const std::string& device) const;
 
-  Executor& ExecutorFor(const std::string& subject);
-  absl::Status SetUp(v1::ExecutorRequest::Setup& setup);
-  Supervisor::Answer Ask(Executor& executor, v1::ExecutorRequest request);
-  Supervisor::Answer Discover(const std::string& selector);
-  Supervisor::Answer Perform(const v1::Task& task);
   v1::JobOutcome RunDiscovery();
+  // Why the baseline that the run names is of no use, if so.
+  std::string RefuseBaseline();
   void RunCase(const v1::Job& job, const std::string& name, v1::JobOutcome& outcome);
+  // Returns whether another mode is worth trying.
+  bool Check(const v1::Task& task, v1::Result& result);
+  v1::Result Time(const v1::Job& job, const v1::Task& task);
+  v1::Result TimeAgainstSubject(const v1::Job& job, Contender subject);
+  // The executors of a baseline that cannot share a process with the subject.
+  Executors& Rival(const v1::Bundle& bundle);
 
   const Options options_;
   const Supervisor::Pulse pulse_;
   const Workspace::Fetch fetch_;
+  v1::ExecutorReply::Ready ready_;
   v1::RunSpec spec_;
-  std::unique_ptr<Workspace> workspace_;
-  std::map<std::vector<std::string>, Executor> executors_;  // By command.
+  int step_ = -1;
+  Executors own_;
+  std::unique_ptr<Executors> rival_;
 };
 
 }  // namespace gradgate

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -95,6 +96,14 @@ Process::Event Process::Wait(absl::Duration timeout) {
 
 void Process::Signal(int signal) const {
   if (pid_ != 0) kill(pid_, signal);
+}
+
+void Process::Confine(int core) const {
+  cpu_set_t cores;
+  CPU_ZERO(&cores);
+  if (core >= 0) CPU_SET(core, &cores);
+  if (core < 0) sched_getaffinity(0, sizeof cores, &cores);
+  if (pid_ != 0) sched_setaffinity(pid_, sizeof cores, &cores);
 }
 
 int Process::End(absl::Duration grace) {

@@ -28,6 +28,9 @@ class Process {
 
   void Signal(int signal) const;
 
+  // Keeps the child's main thread on `core` or, if that is negative, lets it use all of ours again.
+  void Confine(int core) const;
+
   // Kills the group, after giving the child `grace` to exit. Returns the child's wait status.
   int End(absl::Duration grace);
 

@@ -61,7 +61,8 @@ Supervisor::Answer Supervisor::Ask(const v1::ExecutorRequest& request, absl::Dur
   process_->TakeOutput();
   // If this fails, so does the read that follows.
   WriteFrame(process_->socket(), request);
-  return Await(request.has_task() ? "set-up" : "loading", timeout, pulse);
+  const bool timing = request.has_sample() || request.has_inspect();
+  return Await(request.has_discover() ? "loading" : timing ? "timing" : "set-up", timeout, pulse);
 }
 
 Supervisor::Answer Supervisor::Await(std::string stage, absl::Duration timeout,

@@ -35,6 +35,14 @@ class Supervisor {
   const std::string& torch_build() const { return ready_.ready().torch_build(); }
   void Retire() { process_.reset(); }
 
+  // As Process's, for the running executor if there is one.
+  void Signal(int signal) const {
+    if (process_) process_->Signal(signal);
+  }
+  void Confine(int core) const {
+    if (process_) process_->Confine(core);
+  }
+
  private:
   Answer Await(std::string stage, absl::Duration timeout, const Pulse& pulse);
   v1::Result Bury(v1::Verdict verdict, const std::string& message);

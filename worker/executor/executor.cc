@@ -14,7 +14,6 @@
 #include "worker/checks/check_case.h"
 #include "worker/subjects/dtypes.h"
 #include "worker/subjects/errors.h"
-#include "worker/timing/timer.h"
 
 namespace gradgate {
 namespace {
@@ -35,6 +34,15 @@ std::string WhySkipped(const Case& chosen, const v1::Task& task, v1::Action acti
   return chosen.error && action == v1::ACTION_BENCH ? "an error case has nothing to time" : "";
 }
 
+const v1::Task& TaskIn(const v1::ExecutorRequest& request) {
+  return request.has_prepare() ? request.prepare().task() : request.task();
+}
+
+void Conclude(v1::Verdict verdict, std::string_view message, v1::Result& result) {
+  result.set_verdict(verdict);
+  result.set_message(Tail(message));
+}
+
 }  // namespace
 
 Executor::Executor(Sources sources, std::function<void(const std::string&)> announce)
@@ -44,47 +52,49 @@ v1::ExecutorReply Executor::Answer(const v1::ExecutorRequest& request) {
   v1::ExecutorReply reply;
   v1::JobOutcome& outcome = *reply.mutable_outcome();
   const absl::Time start = absl::Now();
-  v1::Result result = ResultOf(request.task(), v1::VERDICT_UNSPECIFIED, "");
+  v1::Result result = ResultOf(TaskIn(request), v1::VERDICT_UNSPECIFIED, "");
   if (request.has_discover()) result.set_subject(request.discover());
-  const auto conclude = [&](v1::Verdict verdict, std::string_view message) {
-    result.set_verdict(verdict);
-    result.set_message(Tail(message));
-  };
-  const auto attempt = [&] {
-    if (request.has_setup()) {
-      setup_ = request.setup();
-      setup_status_ = library_.SetUp(setup_);
-    }
-    const auto matches =
-        setup_status_.ok()
-            ? library_.Find(request.has_task() ? Selector::Exactly(request.task().subject(),
-                                                                   request.task().case_())
-                                               : request.discover())
-            : setup_status_;
-    if (matches.ok() && request.has_task()) {
-      reply.set_modeless(!Perform(request.task(), *matches->front().cases.front(), result));
-    } else if (matches.ok()) {
-      List(request.discover(), *matches, outcome);
-    } else if (request.has_discover() && absl::IsInvalidArgument(matches.status())) {
-      outcome.set_refusal(Tail(matches.status().message()));
-    } else {
-      conclude(v1::VERDICT_ERROR, matches.status().message());
-      reply.set_modeless(true);
-    }
-  };
   try {
-    Guarded<Raised>(attempt);
+    Guarded<Raised>([&] { Dispatch(request, reply, result); });
   } catch (const Crashed& crash) {
-    conclude(v1::VERDICT_CRASH, crash.message);
+    Conclude(v1::VERDICT_CRASH, crash.message, result);
     reply.set_spoiled(true);
   } catch (const Raised& error) {
-    conclude(v1::VERDICT_ERROR, absl::StrCat("gradgate itself failed: ", error.what()));
+    Conclude(v1::VERDICT_ERROR, absl::StrCat("gradgate itself failed: ", error.what()), result);
     reply.set_spoiled(true);
   }
   if (result.verdict() == v1::VERDICT_UNSPECIFIED) return reply;
   result.set_seconds(absl::ToDoubleSeconds(absl::Now() - start));
   *outcome.add_results() = std::move(result);
   return reply;
+}
+
+void Executor::Dispatch(const v1::ExecutorRequest& request, v1::ExecutorReply& reply,
+                        v1::Result& result) {
+  if (request.has_setup() || request.has_task() || request.release()) desk_.Release();
+  if (request.has_setup()) {
+    setup_ = request.setup();
+    setup_status_ = library_.SetUp(setup_);
+  }
+  if (request.release()) return;
+  if (request.has_sample()) return desk_.Sample(request.sample(), reply, result);
+  if (request.has_inspect()) return desk_.Inspect(request.inspect(), result);
+
+  const v1::Task& task = TaskIn(request);
+  const std::string selector = request.has_discover()
+                                   ? request.discover()
+                                   : Selector::Exactly(task.subject(), task.case_());
+  const auto matches = setup_status_.ok() ? library_.Find(selector) : setup_status_;
+  if (matches.ok() && request.has_discover()) {
+    List(selector, *matches, *reply.mutable_outcome());
+  } else if (matches.ok()) {
+    reply.set_modeless(!Perform(request, *matches->front().cases.front(), result));
+  } else if (request.has_discover() && absl::IsInvalidArgument(matches.status())) {
+    reply.mutable_outcome()->set_refusal(Tail(matches.status().message()));
+  } else {
+    Conclude(v1::VERDICT_ERROR, matches.status().message(), result);
+    reply.set_modeless(true);
+  }
 }
 
 void Executor::List(const std::string& selector, const std::vector<Library::Match>& matches,
@@ -106,7 +116,8 @@ void Executor::List(const std::string& selector, const std::vector<Library::Matc
   }
 }
 
-Setting Executor::SettingFor(const v1::Task& task, const Case& chosen) const {
+Setting Executor::SettingFor(const v1::ExecutorRequest& request, const Case& chosen) const {
+  const v1::Task& task = TaskIn(request);
   const v1::Options& options = setup_.options();
   Setting setting{.dtype = ScalarTypeOf(task.dtype()),
                   .training = task.mode() != v1::MODE_EVAL,
@@ -116,36 +127,36 @@ Setting Executor::SettingFor(const v1::Task& task, const Case& chosen) const {
     const int count = std::max<int>(1, at::detail::getCUDAHooks().deviceCount());
     setting.device = at::Device(at::kCUDA, static_cast<at::DeviceIndex>(setup_.slot() % count));
   }
+  auto given = request.prepare().sizes();
+  given.insert(options.sizes().begin(), options.sizes().end());
   for (const NamedSize& size : chosen.sizes) {
-    const auto fixed = options.sizes().find(size.name);
+    const auto fixed = given.find(size.name);
     const bool production = options.action() == v1::ACTION_BENCH && size.production > 0;
-    setting.sizes[size.name] = fixed != options.sizes().end() ? fixed->second
+    setting.sizes[size.name] = fixed != given.end() ? fixed->second
                                : production                   ? size.production
                                                               : size.value;
   }
   return setting;
 }
 
-bool Executor::Perform(const v1::Task& task, const Case& chosen, v1::Result& result) {
+bool Executor::Perform(const v1::ExecutorRequest& request, const Case& chosen, v1::Result& result) {
+  const v1::Task& task = TaskIn(request);
   const v1::Options& options = setup_.options();
   result.set_message(WhySkipped(chosen, task, options.action()));
   if (!result.message().empty()) {
     result.set_verdict(v1::VERDICT_SKIPPED);
     return false;
   }
-  const Setting setting = SettingFor(task, chosen);
+  const Setting setting = SettingFor(request, chosen);
   result.mutable_sizes()->insert(setting.sizes.begin(), setting.sizes.end());
   const c10::DeviceGuard on_device(setting.device);
-  const bool timing = options.action() == v1::ACTION_BENCH;
   // By default cuDNN computes float32 with ten bits, which is right for timing and not for
   // checking.
-  at::globalContext().setAllowTF32CuDNN(timing);
-  if (!timing)
-    return CheckCase(chosen, {.setting = setting, .options = options, .announce = announce_},
-                     result);
-  announce_("timing");
-  TimeCase(chosen, setting, result);
-  return true;
+  at::globalContext().setAllowTF32CuDNN(request.has_prepare());
+  if (request.has_prepare()) desk_.Prepare(request.prepare().side(), chosen, setting, options, result);
+  *result.mutable_fingerprint() = timing::FingerprintOf(setting.device);
+  return request.has_prepare() ||
+         CheckCase(chosen, {.setting = setting, .options = options, .announce = announce_}, result);
 }
 
 }  // namespace gradgate

@@ -6,6 +6,7 @@
 
 #include "proto/job.pb.h"
 #include "worker/executor/library.h"
+#include "worker/timing/timing_desk.h"
 
 namespace gradgate {
 
@@ -19,14 +20,17 @@ class Executor {
  private:
   void List(const std::string& selector, const std::vector<Library::Match>& matches,
             v1::JobOutcome& outcome) const;
-  // Returns whether the case has modes.
-  bool Perform(const v1::Task& task, const Case& chosen, v1::Result& result);
-  Setting SettingFor(const v1::Task& task, const Case& chosen) const;
+  // Leaves `result` without a verdict if the reply needs none.
+  void Dispatch(const v1::ExecutorRequest& request, v1::ExecutorReply& reply, v1::Result& result);
+  // Checks the case, or prepares it to be timed. Returns whether it has modes.
+  bool Perform(const v1::ExecutorRequest& request, const Case& chosen, v1::Result& result);
+  Setting SettingFor(const v1::ExecutorRequest& request, const Case& chosen) const;
 
   Library library_;
   const std::function<void(const std::string&)> announce_;
   v1::ExecutorRequest::Setup setup_;
   absl::Status setup_status_;
+  timing::TimingDesk desk_;
 };
 
 }  // namespace gradgate

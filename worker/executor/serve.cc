@@ -1,6 +1,7 @@
 #include "worker/executor/serve.h"
 
 #include <ATen/Context.h>
+#include <ATen/detail/CUDAHooksInterface.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <poll.h>
@@ -14,6 +15,7 @@
 
 #include "proto/frames.h"
 #include "worker/executor/executor.h"
+#include "worker/timing/gpu.h"
 
 namespace gradgate {
 namespace {
@@ -56,7 +58,13 @@ void Serve(Sources sources, const std::string& torch_version) {
   v1::ExecutorReply ready;
   ready.mutable_ready()->set_torch_build(torch_version);
   ready.mutable_ready()->add_devices("cpu");
-  if (at::globalContext().hasCUDA()) ready.mutable_ready()->add_devices("cuda");
+  if (at::globalContext().hasCUDA()) {
+    ready.mutable_ready()->add_devices("cuda");
+    for (int index = 0; index < at::detail::getCUDAHooks().deviceCount(); ++index) {
+      const std::string uuid = timing::Gpu::At(index).uuid;
+      ready.mutable_ready()->add_gpus(uuid.empty() ? "cuda" + std::to_string(index) : uuid);
+    }
+  }
   Send(ready);
 
   Executor executor(std::move(sources), [](const std::string& stage) {
@@ -66,8 +74,10 @@ void Serve(Sources sources, const std::string& torch_version) {
   });
   for (v1::ExecutorRequest request; ReadFrame(kExecutorSocket, request);) {
     v1::ExecutorReply reply = executor.Answer(request);
-    for (v1::Result& result : *reply.mutable_outcome()->mutable_results())
+    for (v1::Result& result : *reply.mutable_outcome()->mutable_results()) {
       result.set_torch_build(torch_version);
+      if (result.has_fingerprint()) result.mutable_fingerprint()->set_torch(torch_version);
+    }
     Send(reply);
   }
   EndGroup();

@@ -2,35 +2,126 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
-namespace gradgate {
+#include "proto/status_macros.h"
+
+namespace gradgate::timing {
 namespace {
 
-constexpr size_t kLeastSamples = 5;
-constexpr size_t kMostSamples = 500;
-// Shorter than this, one scheduling hiccup could cover every sample.
-constexpr double kLeastSeconds = 0.05;
-constexpr double kBudgetSeconds = 1;
+// Far above the cost of reading the clock, and far below a scheduler's time slice: on a busy
+// machine most samples are then not interrupted, and the median ignores those that are.
+constexpr double kSampleSeconds = 200e-6;
+constexpr int kMaxCalls = 256;
+// Samples are asked for in blocks of about this long.
+constexpr double kBlockSeconds = 5e-3;
+constexpr int kMaxBlock = 32;
+// Compilers that profile first have finished by the third call.
+constexpr int kLeastWarmUps = 3;
+// Warm-up goes on while each round takes less than this share of the best before it.
+constexpr double kStillWarming = 0.9;
+// Shorter than this, one hiccup could cover every sample.
+constexpr double kLeastSeconds = 0.03;
+// The half-width of a stable median's interval.
 constexpr double kPrecision = 0.01;
+
+struct Counts {
+  // Always taken; needed to stop before the budget ends; never exceeded by more than a block.
+  size_t least, early, most;
+};
+constexpr Counts kAlone = {5, 10, 400};
+constexpr Counts kInTurns = {8, 20, 1000};
+
+int CallsFor(double each) {
+  return static_cast<int>(std::clamp<double>(std::round(kSampleSeconds / each), 1, kMaxCalls));
+}
+
+// Returns the best time of a call for each side, and leaves in `calls` how many make a sample.
+absl::StatusOr<std::vector<double>> WarmUp(const Rule& rule, const Take& take, const Clock& clock,
+                                           std::vector<int>& calls) {
+  const double deadline = clock() + rule.sides * rule.budget_seconds / 4;
+  std::vector<double> best(rule.sides, std::numeric_limits<double>::infinity());
+  calls.assign(rule.sides, 1);
+  for (int round = 1;; ++round) {
+    std::vector<Turn> turns(rule.sides);
+    for (int side = 0; side < rule.sides; ++side) turns[side] = {side, calls[side]};
+    ASSIGN_OR_RETURN(const std::vector<double> seconds, take(turns));
+    bool warming = round < kLeastWarmUps;
+    for (int side = 0; side < rule.sides; ++side) {
+      warming |= seconds[side] < kStillWarming * best[side];
+      best[side] = std::min(best[side], seconds[side]);
+      if (!rule.single_calls) calls[side] = CallsFor(best[side]);
+    }
+    if (!warming || clock() > deadline) break;
+  }
+  // A sample's first call finds the other side's data in the caches. Near rivals must bear that
+  // cost equally.
+  const auto [fewest, most] = std::ranges::minmax(calls);
+  if (most <= 3 * fewest) calls.assign(rule.sides, most);
+  return best;
+}
+
+bool Stable(const Rule& rule, const Samples& samples) {
+  if (rule.sides == 1) {
+    const Interval median = MedianInterval(samples.seconds[0], kZ95);
+    return (median.high - median.low) / 2 <= kPrecision * median.estimate;
+  }
+  // A large change needs less precision than one near the threshold.
+  const Interval ratio = Ratio(samples, rule.z);
+  return std::log(ratio.high / ratio.low) / 2 <=
+         std::max(rule.threshold / 3, std::abs(std::log(ratio.estimate)) / 8);
+}
 
 }  // namespace
 
-Summary Summarise(std::vector<double> samples) {
-  std::ranges::sort(samples);
-  const auto quantile = [&](double fraction) {
-    const double at = fraction * static_cast<double>(samples.size() - 1);
-    return std::lerp(samples[static_cast<size_t>(at)], samples[static_cast<size_t>(std::ceil(at))],
-                     at - std::floor(at));
-  };
-  return {quantile(0.5), quantile(0.75) - quantile(0.25)};
+absl::StatusOr<Samples> Collect(const Rule& rule, const Take& take, const Clock& clock) {
+  const double start = clock();
+  Samples samples{.seconds = std::vector<std::vector<double>>(rule.sides)};
+  ASSIGN_OR_RETURN(const std::vector<double> each, WarmUp(rule, take, clock, samples.calls));
+  double round_seconds = 0;
+  for (int side = 0; side < rule.sides; ++side) round_seconds += each[side] * samples.calls[side];
+  const int block =
+      static_cast<int>(std::clamp<double>(kBlockSeconds / round_seconds, 1, kMaxBlock));
+  const Counts counts = rule.sides == 1 ? kAlone : kInTurns;
+
+  // The sides alternate, so each always follows the other, and they lead a block in turn.
+  for (int leader = 0;; leader = (leader + 1) % rule.sides) {
+    std::vector<Turn> turns;
+    for (int i = 0; i < block * rule.sides; ++i) {
+      const int side = (leader + i) % rule.sides;
+      turns.push_back({side, samples.calls[side]});
+    }
+    ASSIGN_OR_RETURN(const std::vector<double> seconds, take(turns));
+    for (size_t i = 0; i < turns.size(); ++i) samples.seconds[turns[i].side].push_back(seconds[i]);
+
+    const size_t taken = samples.seconds[0].size();
+    samples.elapsed = clock() - start;
+    if (taken < counts.least) continue;
+    samples.stable = Stable(rule, samples);
+    if (taken >= counts.most || samples.elapsed >= rule.sides * rule.budget_seconds ||
+        (samples.stable && taken >= counts.early && samples.elapsed >= kLeastSeconds)) {
+      return samples;
+    }
+  }
 }
 
-bool Enough(const std::vector<double>& samples, double seconds) {
-  if (samples.size() < kLeastSamples || seconds < kLeastSeconds) return false;
-  if (samples.size() >= kMostSamples || seconds >= kBudgetSeconds) return true;
-  // The half-width of a box plot's notch: about a 95% interval for the median.
-  const Summary summary = Summarise(samples);
-  return 1.57 * summary.spread / std::sqrt(samples.size()) <= kPrecision * summary.median;
+Interval Ratio(const Samples& samples, double z) {
+  std::vector<double> ratios(samples.seconds[0].size());
+  std::ranges::transform(samples.seconds[0], samples.seconds[1], ratios.begin(), std::divides());
+  return MedianInterval(std::move(ratios), z);
 }
 
-}  // namespace gradgate
+void Summarise(const Samples& samples, int side, v1::Timing& timing) {
+  const std::vector<double>& seconds = samples.seconds[side];
+  const Interval median = MedianInterval(seconds, kZ95);
+  timing.set_median_seconds(median.estimate);
+  timing.set_low_seconds(median.low);
+  timing.set_high_seconds(median.high);
+  timing.set_spread_seconds(Quantile(seconds, 0.75) - Quantile(seconds, 0.25));
+  timing.mutable_sample_seconds()->Assign(seconds.begin(), seconds.end());
+  timing.set_calls_per_sample(samples.calls[side]);
+  timing.set_measuring_seconds(samples.elapsed);
+  timing.set_stable(samples.stable);
+}
+
+}  // namespace gradgate::timing

@@ -1,20 +1,55 @@
-// When to stop sampling, and what the samples say. No clock and no libtorch.
+// Which samples to take of one subject or of two in turns, when to stop, and what the samples say.
+// No clock of its own and no libtorch.
 #pragma once
 
+#include <functional>
 #include <vector>
 
-namespace gradgate {
+#include "absl/status/statusor.h"
+#include "proto/run.pb.h"
+#include "proto/statistics.h"
 
-struct Summary {
-  double median = 0;
-  // The interquartile range.
-  double spread = 0;
+namespace gradgate::timing {
+
+// One sample: `calls` calls of side 0 or 1 between two readings of the clock.
+struct Turn {
+  int side = 0;
+  int calls = 1;
 };
 
-Summary Summarise(std::vector<double> samples);
+// Takes the samples in order, and returns the seconds for one call in each.
+using Take = std::function<absl::StatusOr<std::vector<double>>(const std::vector<Turn>&)>;
+// In seconds, from any origin.
+using Clock = std::function<double()>;
 
-// Whether `samples`, which took `seconds` in all, are enough: their median is known to about 1%,
-// or the budget is spent.
-bool Enough(const std::vector<double>& samples, double seconds);
+struct Rule {
+  int sides = 1;
+  // For each side. The fewest samples that mean anything are taken even beyond it.
+  double budget_seconds = 1;
+  // Every sample is a single call.
+  bool single_calls = false;
+  // For two sides: the smallest change that matters, and the width of the ratio's interval.
+  double threshold = kThresholdInOneProcess;
+  double z = kZ95;
+};
 
-}  // namespace gradgate
+struct Samples {
+  // By side. Entries with the same index were taken one right after the other.
+  std::vector<std::vector<double>> seconds;
+  std::vector<int> calls;
+  double elapsed = 0;
+  // The estimate was precise enough before the budget ended.
+  bool stable = false;
+};
+
+// Warms up, then samples until the estimate is stable or the budget ends. The estimate is the
+// median of one side, or the ratio of two.
+absl::StatusOr<Samples> Collect(const Rule& rule, const Take& take, const Clock& clock);
+
+// Side 0's time over side 1's: the median over pairs, so that what slows both cancels.
+Interval Ratio(const Samples& samples, double z);
+
+// Sets what the samples of `side` say.
+void Summarise(const Samples& samples, int side, v1::Timing& timing);
+
+}  // namespace gradgate::timing

@@ -1,0 +1,110 @@
+#include "worker/benchmark.h"
+
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "proto/names.h"
+#include "proto/outcome.h"
+#include "proto/verdicts.h"
+
+namespace gradgate {
+namespace {
+
+RoundPlan PlanFor(std::vector<Contender> contenders, const v1::Options& options) {
+  RoundPlan plan{.contenders = std::move(contenders), .threads = std::max(1, options.threads())};
+  if (options.budget_seconds() > 0) plan.rule.budget_seconds = options.budget_seconds();
+  return plan;
+}
+
+// Folds one more round into `comparison`. Returns whether that settles it.
+bool Fold(const Round& round, const Interval& ratio, double threshold, v1::Comparison& comparison) {
+  const v1::Change previous = comparison.change();
+  const v1::Change latest = Classify(ratio, threshold);
+  // Rounds that agree were built in opposite orders, so their mean is fairer than either.
+  const auto mean = [&](double before, double now) {
+    return previous == latest ? std::sqrt(before * now) : now;
+  };
+  comparison.set_ratio(mean(comparison.ratio(), ratio.estimate));
+  comparison.set_ratio_low(mean(comparison.ratio_low(), ratio.low));
+  comparison.set_ratio_high(mean(comparison.ratio_high(), ratio.high));
+  comparison.set_seconds(FindTiming(round.results[0], comparison.phase())->median_seconds());
+  comparison.set_baseline_seconds(
+      FindTiming(round.results[1], comparison.phase())->median_seconds());
+  comparison.set_rounds(comparison.rounds() + 1);
+  comparison.set_interleaved(true);
+  const std::optional<v1::Change> settled = Settle(previous, latest, comparison.rounds());
+  comparison.set_change(settled.value_or(latest));
+  comparison.set_message(settled == v1::CHANGE_INCONCLUSIVE
+                             ? "no two rounds agreed; a longer --budget may settle it"
+                             : "");
+  return settled.has_value();
+}
+
+}  // namespace
+
+v1::Result TimeAlone(const Contender& subject, const v1::Options& options) {
+  const Round round = TimeRound(PlanFor({subject}, options));
+  if (!round.failure) return round.results[0];
+  v1::Result result = ResultOf(subject.task, round.failure->verdict(), "");
+  result.MergeFrom(round.results[0]);
+  result.MergeFrom(*round.failure);
+  // The time of a wrong result means nothing.
+  result.clear_timings();
+  result.set_torch_build(subject.supervisor().torch_build());
+  return result;
+}
+
+v1::Result TimeInTurns(const Contender& subject, const Contender& baseline,
+                       const std::string& baseline_name, const v1::Options& options,
+                       int64_t timings_in_run) {
+  RoundPlan plan = PlanFor({subject, baseline}, options);
+  plan.rule.threshold = Threshold(
+      options, plan.two_processes() ? kThresholdAcrossProcesses : kThresholdInOneProcess);
+  plan.rule.z = ZForFamily(timings_in_run);
+  v1::Result result;
+  for (int number = 1;; ++number) {
+    const Round round = TimeRound(plan);
+    if (round.failure) {
+      // When both run in one process, only a run without the baseline can tell whose fault it is.
+      result = TimeAlone(subject, options);
+      const v1::Verdict verdict = round.failure->verdict();
+      LeaveUncompared(
+          verdict == v1::VERDICT_SKIPPED ? v1::CHANGE_NO_BASELINE : v1::CHANGE_INCONCLUSIVE,
+          baseline_name,
+          absl::StrCat("with the baseline: ", Name(verdict), ": ", round.failure->message()),
+          result);
+      return result;
+    }
+    if (number == 1) {
+      result = round.results[0];
+      LeaveUncompared(v1::CHANGE_NO_BASELINE, baseline_name, "the baseline has no backward", result);
+    }
+    plan.phases.clear();
+    for (v1::Comparison& comparison : *result.mutable_comparisons()) {
+      const auto ratio = round.ratios.find(comparison.phase());
+      if (ratio == round.ratios.end()) continue;
+      if (!Fold(round, ratio->second, plan.rule.threshold, comparison)) {
+        plan.phases.insert(comparison.phase());
+      }
+    }
+    if (plan.phases.empty()) return result;
+
+    plan.baseline_first = number % 2 == 1 ? std::optional(result.sizes()) : std::nullopt;
+    // A process has its own luck, with addresses and hash seeds, which a rerun must not inherit.
+    if (plan.two_processes()) {
+      for (const Contender& contender : plan.contenders) contender.supervisor().Retire();
+    }
+  }
+}
+
+void LeaveUncompared(v1::Change change, const std::string& baseline_name,
+                     const std::string& message, v1::Result& result) {
+  for (const v1::Timing& timing : result.timings()) {
+    v1::Comparison& comparison = *result.add_comparisons() = ComparisonOf(result, timing);
+    comparison.set_baseline(baseline_name);
+    comparison.set_change(change);
+    comparison.set_message(message);
+  }
+}
+
+}  // namespace gradgate

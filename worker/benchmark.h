@@ -1,0 +1,22 @@
+// Times a case: alone, or in turns with a baseline and as many rounds as it takes to be sure.
+#pragma once
+
+#include <string>
+
+#include "worker/timing_round.h"
+
+namespace gradgate {
+
+v1::Result TimeAlone(const Contender& subject, const v1::Options& options);
+
+// The result has a comparison for each timing, which calls the baseline `baseline_name`. If only
+// the baseline fails, the subject is timed alone and its comparisons say why.
+v1::Result TimeInTurns(const Contender& subject, const Contender& baseline,
+                       const std::string& baseline_name, const v1::Options& options,
+                       int64_t timings_in_run);
+
+// Gives each timing of `result` a comparison that could not be made.
+void LeaveUncompared(v1::Change change, const std::string& baseline_name,
+                     const std::string& message, v1::Result& result);
+
+}  // namespace gradgate

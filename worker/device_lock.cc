@@ -1,0 +1,90 @@
+#include "worker/device_lock.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "proto/status_macros.h"
+
+namespace gradgate {
+namespace {
+
+constexpr absl::Duration kPoll = absl::Milliseconds(5);
+// Longer than a file may take to load. A holder that keeps it longer has been suspended.
+constexpr absl::Duration kPatience = absl::Minutes(15);
+
+// Not TMPDIR, which differs between the users and jobs that must meet here.
+std::string Folder() {
+  const char* chosen = std::getenv("GRADGATE_LOCK_DIR");
+  return chosen != nullptr && *chosen != '\0' ? chosen : "/tmp/gradgate-locks";
+}
+
+// Every user must be able to lock the file, and reading is enough for that.
+absl::StatusOr<int> Open(const std::string& name) {
+  const std::string folder = Folder();
+  if (mkdir(folder.c_str(), 0700) == 0) chmod(folder.c_str(), 01777);
+  const std::string path = absl::StrCat(folder, "/", name);
+  constexpr int kFlags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
+  int file = open(path.c_str(), kFlags | O_CREAT | O_EXCL, 0444);
+  if (file >= 0) fchmod(file, 0444);
+  if (file < 0) file = open(path.c_str(), kFlags);
+  if (file >= 0) return file;
+  return absl::ErrnoToStatus(
+      errno, absl::StrCat("cannot open the device lock ", path, " (GRADGATE_LOCK_DIR moves it)"));
+}
+
+absl::StatusOr<int> Lock(const std::string& name, int kind, const std::function<bool()>& wanted) {
+  ASSIGN_OR_RETURN(const int file, Open(name));
+  absl::Cleanup close_file = [file] { close(file); };
+  const absl::Time deadline = absl::Now() + kPatience;
+  while (flock(file, kind | LOCK_NB) != 0) {
+    if (errno != EWOULDBLOCK) return absl::ErrnoToStatus(errno, "cannot lock " + name);
+    if (!wanted()) return absl::CancelledError("abandoned");
+    if (absl::Now() > deadline) {
+      return absl::DeadlineExceededError(absl::StrCat("another process has held ", Folder(), "/",
+                                                      name, " for ",
+                                                      absl::FormatDuration(kPatience)));
+    }
+    absl::SleepFor(kPoll);
+  }
+  std::move(close_file).Cancel();
+  return file;
+}
+
+// A child that is between fork and exec holds the file too, so closing it would not be enough.
+void Unlock(int file) {
+  flock(file, LOCK_UN);
+  close(file);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<DeviceLock>> DeviceLock::Acquire(
+    const std::string& gpu, bool exclusive, const std::function<bool()>& wanted) {
+  std::unique_ptr<DeviceLock> lock(new DeviceLock());
+  RETURN_IF_ERROR(lock->Enter("cpu", exclusive && gpu.empty(), wanted));
+  if (!gpu.empty()) RETURN_IF_ERROR(lock->Enter(gpu, exclusive, wanted));
+  return lock;
+}
+
+DeviceLock::~DeviceLock() {
+  for (const int file : files_) Unlock(file);
+}
+
+absl::Status DeviceLock::Enter(const std::string& device, bool exclusive,
+                               const std::function<bool()>& wanted) {
+  // Whoever waits holds the gate, so a stream of checks cannot keep a timing job out for ever.
+  ASSIGN_OR_RETURN(const int gate, Lock(device + ".gate", LOCK_EX, wanted));
+  const absl::Cleanup open_gate = [gate] { Unlock(gate); };
+  ASSIGN_OR_RETURN(const int file, Lock(device, exclusive ? LOCK_EX : LOCK_SH, wanted));
+  files_.push_back(file);
+  return absl::OkStatus();
+}
+
+}  // namespace gradgate
