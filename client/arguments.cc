@@ -9,6 +9,7 @@ namespace gradgate {
 namespace {
 
 constexpr int kMaxSlots = 1024;
+constexpr int kMaxDaysKept = 36'500;
 
 // Repeatable, one value at a time, so that a subject after it is not taken for another value.
 CLI::Option* AddRepeated(CLI::App& command, const char* name, std::vector<std::string>& values,
@@ -39,6 +40,20 @@ void AddFileOptions(CLI::App& command, Arguments& arguments) {
   AddExecutorOptions(command, arguments);
 }
 
+void AddLabelOption(CLI::App& command, Arguments& arguments, const char* help) {
+  AddRepeated(command, "--label", arguments.labels, "KEY=VALUE", help);
+}
+
+void AddDetachFlag(CLI::App& command, Arguments& arguments) {
+  command.add_flag("--detach", arguments.detach, "Print the run's id and leave it to the server");
+}
+
+void AddSubmitOptions(CLI::App& command, Arguments& arguments) {
+  command.add_option("--baseline", arguments.baseline, "Compare with this stored run")->type_name("RUN");
+  AddLabelOption(command, arguments, "Kept with the run, beside its git commit and branch");
+  AddDetachFlag(command, arguments);
+}
+
 void AddRunOptions(CLI::App& command, Arguments& arguments) {
   command.add_option("SUBJECT", arguments.selectors, "nn.LSTM, 'nn.*', cases.py, op:aten::gelu")
       ->required();
@@ -54,8 +69,77 @@ void AddRunOptions(CLI::App& command, Arguments& arguments) {
       ->check(CLI::NonNegativeNumber.description(""));
   command.add_option("--timeout", arguments.timeout, "For one case (default: 60s)")
       ->type_name("TIME");
-  command.add_flag("--detach", arguments.detach, "Print the run's id and leave it to the server");
+  AddSubmitOptions(command, arguments);
   AddFileOptions(command, arguments);
+}
+
+void AddTimingCommands(CLI::App& app, Arguments& arguments) {
+  CLI::App& bench = AddCommand(app, "bench", "Time forward and backward",
+                               "bench cases.py::fused --against cases.py::plain --size rows=512");
+  AddRunOptions(bench, arguments);
+  bench.add_option("--against", arguments.against, "Time this subject in turns with each")->type_name("SUBJECT");
+  bench.add_option("--against-python", arguments.against_python,
+                   "Time the same subjects in turns on this interpreter's PyTorch")->type_name("PATH");
+  AddList(bench, "--phase", arguments.phases, "forward, backward, forward-backward (default: all)");
+  bench.add_option("--threads", arguments.threads, "PyTorch's CPU threads (default: 1)")
+      ->check(CLI::PositiveNumber.description(""));
+  bench.add_option("--budget", arguments.budget, "To sample one phase, at most (default: 1s)")->type_name("TIME");
+  bench.add_option("--threshold", arguments.threshold, "The smallest change to report (default: 3% in one process, else 5%)")
+      ->type_name("PERCENT");
+
+  CLI::App& compare = AddCommand(app, "compare", "Compare two stored runs", "compare 7f3a9c21 c04d11e8");
+  compare.add_option("BASELINE", arguments.baseline, "The earlier run")->required();
+  compare.add_option("RUN", arguments.id, "The later one, whose changed timings are run again")->required();
+  AddExecutorOptions(compare, arguments);
+
+  CLI::App& history = AddCommand(app, "history", "Show stored timings, and the runs at which they changed",
+                                 "history nn.LSTM --schedule nightly --phase forward");
+  history.add_option("SUBJECT", arguments.selectors, "As for check (default: all)");
+  AddList(history, "--dtype", arguments.dtypes, "Only these");
+  AddList(history, "--device", arguments.devices, "Only these");
+  AddList(history, "--phase", arguments.phases, "Only these");
+  history.add_option("--schedule", arguments.schedule, "Only this schedule's runs")->type_name("NAME");
+  AddLabelOption(history, arguments, "Only runs with this label");
+  history.add_option("--limit", arguments.limit, "The latest runs of each series (default: 100)")
+      ->check(CLI::PositiveNumber.description(""));
+
+  CLI::App& accept = AddCommand(app, "accept", "Make a schedule's run the baseline of its later ones", "accept 7f3a9c21 nn.LSTM");
+  accept.add_option("RUN", arguments.id, "A run of the schedule")->required();
+  accept.add_option("SUBJECT", arguments.selectors, "As for check (default: all)");
+
+  CLI::App& mute = AddCommand(app, "mute", "Keep a subject's timings out of the exit status for a while",
+                              "mute nn.LSTM --for 14d --reason 'cuDNN upgrade'");
+  mute.add_option("SUBJECT", arguments.selectors, "As for check (default: list what is muted)");
+  mute.add_option("--for", arguments.mute_for, "How long")->type_name("TIME")->capture_default_str();
+  mute.add_option("--reason", arguments.reason, "Shown in the list");
+  AddCommand(app, "unmute", "Lift a mute", "unmute nn.LSTM")
+      .add_option("SUBJECT", arguments.selectors, "As it was muted")->required();
+}
+
+void AddSuiteCommands(CLI::App& app, Arguments& arguments) {
+  CLI::App& run = AddCommand(app, "run", "Run a suite of checks and timings", "run examples/nightly.yaml");
+  run.add_option("SUITE", arguments.suite, "A YAML file")->required();
+  AddSubmitOptions(run, arguments);
+  AddExecutorOptions(run, arguments);
+
+  const char* example = "schedule add nightly --cron '0 2 * * *' --timezone Europe/Berlin nightly.yaml";
+  CLI::App& schedule = AddCommand(app, "schedule", "Run suites by the clock", example);
+  schedule.require_subcommand(1);
+  AddCommand(schedule, "list", "List schedules", "schedule list");
+  CLI::App& add = AddCommand(schedule, "add", "Store a schedule", example);
+  CLI::App& trigger = AddCommand(schedule, "trigger", "Fire a schedule now", "schedule trigger nightly");
+  for (CLI::App* command : {&add, &trigger, &AddCommand(schedule, "remove", "Remove a schedule", "schedule remove nightly")}) {
+    command->add_option("NAME", arguments.schedule, "The schedule's")->required();
+  }
+  add.add_option("SUITE", arguments.suite, "A YAML file, stored as it is now; or its path in the repository")->required();
+  add.add_option("--cron", arguments.cron, "Minute, hour, day, month and weekday")->required();
+  add.add_option("--timezone", arguments.timezone, "Such as Europe/Berlin (default: UTC)");
+  CLI::Option* repository = add.add_option("--repository", arguments.repository, "Fetched by the server at each firing")->type_name("URL");
+  add.add_option("--ref", arguments.ref, "A branch, tag or commit (default: HEAD)")->needs(repository);
+  add.add_flag("--replace", arguments.replace, "Change the schedule of this name, and keep its history");
+  AddLabelOption(add, arguments, "Kept with each run");
+  AddDetachFlag(trigger, arguments);
+  AddExecutorOptions(trigger, arguments);
 }
 
 void AddRunCommands(CLI::App& app, Arguments& arguments) {
@@ -66,9 +150,6 @@ void AddRunCommands(CLI::App& app, Arguments& arguments) {
           "forward, gradient, forward-mode, second-order, forward-over-forward, layout, purity, "
           "precision, errors, all");
   check.add_flag("--exhaustive", arguments.exhaustive, "Compare every Jacobian entry");
-  AddRunOptions(
-      AddCommand(app, "bench", "Time forward and backward", "bench nn.LSTM --size batch=8"),
-      arguments);
 
   CLI::App& list = AddCommand(app, "list", "List subjects", "list 'nn.Conv*' --cases");
   list.add_option("PATTERN", arguments.selectors, "As for check (default: the catalogue)");
@@ -104,20 +185,23 @@ void AddServiceCommands(CLI::App& app, Arguments& arguments) {
       ->capture_default_str();
   server.add_option("--store", arguments.store, "sqlite://PATH (default: in GRADGATE_HOME)")
       ->type_name("URL");
+  server.add_option("--keep-days", arguments.keep_days, "How long the store keeps runs from now on (at first: 90)")
+      ->check(CLI::Range(1, kMaxDaysKept));
 
   CLI::App& worker = AddCommand(app, "worker", "Run jobs for a coordinator",
                                 "worker --server localhost:7430 --slots 4");
   AddExecutorOptions(worker, arguments);
-  AddRepeated(worker, "--label", arguments.labels, "KEY=VALUE", "Shown by `gradgate workers`");
+  AddLabelOption(worker, arguments, "For a suite's `workers` to choose by");
 }
 
 // What is left over after parsing: a mistyped command or flag, or one word too many.
 absl::Status RefuseExtra(const CLI::App& app, const CLI::App* command, const std::string& typed) {
   std::vector<std::string> valid;
   if (!typed.starts_with("-")) {
-    if (command != nullptr) return UnknownName("argument", typed, {});
-    for (const CLI::App* known : app.get_subcommands({})) valid.push_back(known->get_name());
-    return UnknownName("command", typed, valid);
+    for (const CLI::App* known : (command != nullptr ? command : &app)->get_subcommands({})) {
+      valid.push_back(known->get_name());
+    }
+    return UnknownName(valid.empty() ? "argument" : "command", typed, valid);
   }
   for (const CLI::App* owner : {&app, command}) {
     if (owner == nullptr) continue;
@@ -138,9 +222,11 @@ absl::StatusOr<Arguments> ParseArguments(int argc, const char* const* argv) {
   app.add_option("--server", arguments.server, "The coordinator (default: run in this process)")
       ->envname("GRADGATE_SERVER")
       ->type_name("HOST:PORT");
-  app.add_option("--format", arguments.format, "text or json")->type_name("FORMAT");
+  app.add_option("--format", arguments.format, "text or json; for a run, also junit, markdown or gbench")->type_name("FORMAT");
   app.add_flag("-v,--verbose", arguments.verbose, "Print every result and check");
   AddRunCommands(app, arguments);
+  AddTimingCommands(app, arguments);
+  AddSuiteCommands(app, arguments);
   AddServiceCommands(app, arguments);
 
   absl::Status malformed;
@@ -152,13 +238,16 @@ absl::StatusOr<Arguments> ParseArguments(int argc, const char* const* argv) {
   } catch (const CLI::ParseError& error) {
     malformed = absl::InvalidArgumentError(error.what());
   }
-  const CLI::App* command = app.get_subcommands().empty() ? nullptr : app.get_subcommands().front();
+  const CLI::App* command = nullptr;
+  for (const CLI::App* level = &app; !level->get_subcommands().empty(); level = command) {
+    command = level->get_subcommands().front();
+    arguments.command += (level == &app ? "" : " ") + command->get_name();
+  }
   for (const std::string& extra : app.remaining(true)) {
     if (extra != "--") return RefuseExtra(app, command, extra);
   }
   RETURN_IF_ERROR(malformed);
   if (command == nullptr) return absl::InvalidArgumentError("give a command\n" + app.help());
-  arguments.command = command->get_name();
   return arguments;
 }
 

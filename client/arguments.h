@@ -9,7 +9,7 @@
 namespace gradgate {
 
 struct Arguments {
-  // Empty if help or the version was printed instead.
+  // Such as `check` or `schedule add`. Empty if help or the version was printed instead.
   std::string command;
 
   std::string server;
@@ -24,6 +24,15 @@ struct Arguments {
   std::string timeout;
   bool list_cases = false;
 
+  std::string against, against_python, baseline, budget, threshold;
+  std::vector<std::string> phases;
+  int threads = 0;
+
+  std::string suite, schedule, cron, timezone, repository, ref;
+  bool replace = false;
+  std::string mute_for = "7d";
+  std::string reason;
+
   // Of a run or a result.
   std::string id;
   int limit = 0;
@@ -32,6 +41,7 @@ struct Arguments {
   std::string listen = "127.0.0.1:7430";
   std::string http = "127.0.0.1:7431";
   std::string store;
+  int keep_days = 0;
 
   int slots = 0;
   std::string python;

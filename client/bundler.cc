@@ -10,28 +10,27 @@
 #include "proto/limits.h"
 #include "proto/selector.h"
 #include "proto/status_macros.h"
+#include "proto/steps.h"
 
 namespace gradgate {
 namespace {
 
 namespace fs = std::filesystem;
 
-fs::path Absolute(const std::string& path) { return fs::absolute(path).lexically_normal(); }
-
 absl::Status TooMuch() {
   return absl::InvalidArgumentError(absl::StrCat("a run may carry at most ", kMaxBundleFiles,
                                                  " files and ", kMaxBundleBytes >> 20, " MiB"));
 }
 
-absl::Status AddFile(const std::string& name, std::set<fs::path>& files) {
-  if (!fs::is_regular_file(name)) return absl::NotFoundError(absl::StrCat("no such file: ", name));
-  files.insert(Absolute(name));
+absl::Status AddFile(const fs::path& path, const std::string& name, std::set<fs::path>& files) {
+  if (!fs::is_regular_file(path)) return absl::NotFoundError(absl::StrCat("no such file: ", name));
+  files.insert(path);
   return absl::OkStatus();
 }
 
 // Hidden files, which is where secrets and histories live, travel only when named.
-absl::Status AddFolder(const std::string& name, std::set<fs::path>& files) {
-  for (fs::recursive_directory_iterator entry(Absolute(name)), end; entry != end; ++entry) {
+absl::Status AddFolder(const fs::path& folder, std::set<fs::path>& files) {
+  for (fs::recursive_directory_iterator entry(folder), end; entry != end; ++entry) {
     const std::string leaf = entry->path().filename();
     if (leaf.starts_with(".") || leaf == "__pycache__") {
       entry.disable_recursion_pending();
@@ -50,20 +49,37 @@ fs::path CommonFolder(fs::path folder, const std::set<fs::path>& files) {
   return folder;
 }
 
-absl::StatusOr<v1::Bundle> Upload(const v1::RunSpec& spec, const std::vector<std::string>& includes,
-                                  const Connection& connection) {
-  std::set<std::string> named(spec.options().libraries().begin(), spec.options().libraries().end());
-  for (const std::string& text : spec.selectors()) {
-    ASSIGN_OR_RETURN(const Selector selector, Selector::Parse(text));
-    if (!selector.file.empty()) named.insert(selector.file);
+absl::StatusOr<std::set<std::string>> NamedFiles(const v1::RunSpec& spec) {
+  std::set<std::string> named;
+  for (int number = 0; number < StepCount(spec); ++number) {
+    const v1::RunSpec& step = StepOf(spec, number);
+    named.insert(step.options().libraries().begin(), step.options().libraries().end());
+    std::vector<std::string> selectors(step.selectors().begin(), step.selectors().end());
+    if (!step.against().empty()) selectors.push_back(step.against());
+    for (const std::string& text : selectors) {
+      ASSIGN_OR_RETURN(const Selector selector, Selector::Parse(text));
+      if (!selector.file.empty()) named.insert(selector.file);
+    }
   }
+  return named;
+}
+
+absl::StatusOr<v1::Bundle> Upload(const v1::RunSpec& spec, const FileSources& sources,
+                                  const Connection& connection) {
+  const fs::path folder = sources.folder.empty() ? fs::current_path() : sources.folder;
+  const auto located = [&](const std::string& name) { return (folder / name).lexically_normal(); };
+  ASSIGN_OR_RETURN(const std::set<std::string> named, NamedFiles(spec));
   std::set<fs::path> files;
   for (const std::string& name : named) {
-    RETURN_IF_ERROR(AddFile(name, files));
-    if (name.ends_with(".py")) files.merge(LocalImports(Absolute(name), fs::current_path()));
+    RETURN_IF_ERROR(AddFile(located(name), name, files));
+    if (name.ends_with(".py")) files.merge(LocalImports(located(name), folder));
   }
-  for (const std::string& name : includes) {
-    RETURN_IF_ERROR(fs::is_directory(name) ? AddFolder(name, files) : AddFile(name, files));
+  for (const std::string& name : sources.includes) {
+    const fs::path path = located(name);
+    RETURN_IF_ERROR(fs::is_directory(path) ? AddFolder(path, files) : AddFile(path, name, files));
+  }
+  if (!sources.within.empty() && CommonFolder(sources.within, files) != sources.within) {
+    return absl::InvalidArgumentError("the suite needs a file from outside its repository");
   }
   v1::Bundle bundle;
   if (files.empty()) return bundle;
@@ -71,11 +87,11 @@ absl::StatusOr<v1::Bundle> Upload(const v1::RunSpec& spec, const std::vector<std
   for (const fs::path& file : files) bytes += fs::file_size(file);
   if (bytes > kMaxBundleBytes || std::ssize(files) > kMaxBundleFiles) return TooMuch();
 
-  const fs::path origin = CommonFolder(fs::current_path(), files);
+  const fs::path origin = CommonFolder(folder, files);
   bundle.set_origin(origin);
-  bundle.set_working_folder(fs::current_path().lexically_relative(origin));
+  bundle.set_working_folder(folder.lexically_relative(origin));
   for (const std::string& name : named) {
-    (*bundle.mutable_named())[name] = Absolute(name).lexically_relative(origin);
+    (*bundle.mutable_named())[name] = located(name).lexically_relative(origin);
   }
   for (const fs::path& path : files) {
     v1::Bundle::File& file = *bundle.add_files();
@@ -91,10 +107,10 @@ absl::StatusOr<v1::Bundle> Upload(const v1::RunSpec& spec, const std::vector<std
 }  // namespace
 
 absl::StatusOr<v1::Bundle> UploadFiles(const v1::RunSpec& spec,
-                                       const std::vector<std::string>& includes,
+                                       const FileSources& sources,
                                        const Connection& connection) {
   try {
-    return Upload(spec, includes, connection);
+    return Upload(spec, sources, connection);
   } catch (const fs::filesystem_error& error) {
     return absl::InvalidArgumentError(error.what());
   }

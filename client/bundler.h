@@ -1,6 +1,7 @@
 // Gathers the files that a run needs and uploads them.
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -9,10 +10,18 @@
 
 namespace gradgate {
 
+struct FileSources {
+  // Files, or folders with all in them.
+  std::vector<std::string> includes;
+  // The folder to run in, which paths are relative to. Empty: the current one.
+  std::filesystem::path folder;
+  // If set, no file may lie outside it.
+  std::filesystem::path within;
+};
+
 // The case files and libraries that `spec` names, the local modules that those files import, and
-// `includes`: files, or folders with all in them.
-absl::StatusOr<v1::Bundle> UploadFiles(const v1::RunSpec& spec,
-                                       const std::vector<std::string>& includes,
+// the includes.
+absl::StatusOr<v1::Bundle> UploadFiles(const v1::RunSpec& spec, const FileSources& sources,
                                        const Connection& connection);
 
 }  // namespace gradgate

@@ -9,10 +9,14 @@
 #include "absl/strings/str_cat.h"
 #include "client/bundler.h"
 #include "client/exit_status.h"
+#include "client/git.h"
+#include "client/history_report.h"
 #include "client/printer.h"
 #include "client/request.h"
 #include "client/session.h"
+#include "client/suite.h"
 #include "client/text_report.h"
+#include "client/values.h"
 #include "proto/names.h"
 #include "proto/selector.h"
 #include "proto/text.h"
@@ -22,9 +26,93 @@ namespace {
 
 using Stub = Connection::Stub;
 
+// With more series than this, `history` prints only the runs at which each changed.
+constexpr int kFewSeries = 6;
+
 struct Command {
-  absl::StatusOr<int> Check() { return Submit(v1::ACTION_CHECK); }
-  absl::StatusOr<int> Bench() { return Submit(v1::ACTION_BENCH); }
+  absl::StatusOr<int> Check() { return Await(Start(v1::ACTION_CHECK)); }
+  absl::StatusOr<int> Bench() { return Await(Start(v1::ACTION_BENCH)); }
+
+  absl::StatusOr<int> RunSuite() {
+    ASSIGN_OR_RETURN(v1::RunSpec spec, LoadSuite());
+    spec.set_baseline(arguments.baseline);
+    return Await(session.Submit(spec));
+  }
+
+  absl::StatusOr<int> Compare() {
+    ASSIGN_OR_RETURN(const v1::Run later, session.Read(arguments.id));
+    v1::RunSpec spec = later.spec();
+    spec.set_baseline(arguments.baseline);
+    spec.set_results_of(later.id());
+    return Await(session.Submit(spec));
+  }
+
+  absl::StatusOr<int> History() {
+    v1::HistoryRequest request;
+    request.mutable_subjects()->Add(arguments.selectors.begin(), arguments.selectors.end());
+    RETURN_IF_ERROR(ParseAll<v1::Dtype>(arguments.dtypes, *request.mutable_dtypes()));
+    RETURN_IF_ERROR(ParseAll<v1::Phase>(arguments.phases, *request.mutable_phases()));
+    RETURN_IF_ERROR(ParseDevices(arguments.devices, *request.mutable_devices()));
+    RETURN_IF_ERROR(AddLabels(arguments.labels, *request.mutable_labels()));
+    request.set_schedule(arguments.schedule);
+    request.set_limit(arguments.limit);
+    ASSIGN_OR_RETURN(const auto history, session.connection().Call(&Stub::GetHistory, request));
+    if (history.series().empty()) return absl::NotFoundError("no stored timing matches");
+    printer.Print(history, HistoryText(history, arguments.verbose || history.series_size() <= kFewSeries));
+    return kExitOk;
+  }
+
+  absl::StatusOr<int> Accept() {
+    v1::AcceptRequest request;
+    request.set_run(arguments.id);
+    request.mutable_subjects()->Add(arguments.selectors.begin(), arguments.selectors.end());
+    ASSIGN_OR_RETURN(const auto accepted, session.connection().Call(&Stub::Accept, request));
+    printer.Print(accepted, absl::StrCat("The run is now the baseline of ", accepted.series(),
+                                         " series of the schedule ", accepted.schedule(), "\n"));
+    return kExitOk;
+  }
+
+  absl::StatusOr<int> Mute() {
+    ASSIGN_OR_RETURN(const double seconds, ParseSeconds(arguments.mute_for, "--for"));
+    return SetMutes(seconds);
+  }
+  absl::StatusOr<int> Unmute() { return SetMutes(0); }
+
+  absl::StatusOr<int> AddSchedule() {
+    v1::ScheduleRequest request;
+    request.set_replace(arguments.replace);
+    v1::Schedule& schedule = *request.mutable_add();
+    schedule.set_name(arguments.schedule);
+    schedule.set_cron(arguments.cron);
+    schedule.set_timezone(arguments.timezone);
+    schedule.set_repository(PathForLater(arguments.repository, true));
+    schedule.set_ref(arguments.ref);
+    v1::RunSpec& spec = *schedule.mutable_spec();
+    if (arguments.repository.empty()) {
+      ASSIGN_OR_RETURN(spec, LoadSuite());
+    } else {
+      spec.set_suite(arguments.suite);
+      spec.mutable_options()->set_action(v1::ACTION_SUITE);
+      RETURN_IF_ERROR(AddLabels(arguments.labels, *spec.mutable_labels()));
+      RETURN_IF_ERROR(ValidateSource(schedule));
+    }
+    RETURN_IF_ERROR(EditSchedules(request).status());
+    if (arguments.server.empty()) {
+      std::cerr << "gradgate: it fires only while `gradgate server` and a worker run on this store\n";
+    }
+    return kExitOk;
+  }
+
+  absl::StatusOr<int> RemoveSchedule() {
+    v1::ScheduleRequest request;
+    request.set_remove(arguments.schedule);
+    ASSIGN_OR_RETURN(const auto removed, session.connection().Call(&Stub::EditSchedules, request));
+    printer.Print(removed, absl::StrCat("Removed ", arguments.schedule, "; its runs and history stay\n"));
+    return kExitOk;
+  }
+
+  absl::StatusOr<int> ListSchedules() { return EditSchedules({}); }
+  absl::StatusOr<int> TriggerSchedule() { return Await(session.Trigger(arguments.schedule)); }
 
   absl::StatusOr<int> List() {
     ASSIGN_OR_RETURN(v1::Run run, Start(v1::ACTION_LIST));
@@ -100,17 +188,50 @@ struct Command {
     return absl::InvalidArgumentError(absl::StrCat("cannot write ", arguments.save));
   }
 
+  absl::StatusOr<int> SetMutes(double seconds) {
+    v1::MuteRequest request;
+    request.set_seconds(seconds);
+    request.set_reason(Tail(arguments.reason));
+    v1::Mutes mutes;
+    for (const std::string& subjects : arguments.selectors.empty() ? std::vector<std::string>(1) : arguments.selectors) {
+      request.set_subjects(subjects);
+      ASSIGN_OR_RETURN(mutes, session.connection().Call(&Stub::SetMute, request));
+    }
+    printer.Print(mutes, MutesText(mutes));
+    return kExitOk;
+  }
+
+  absl::StatusOr<int> EditSchedules(const v1::ScheduleRequest& request) {
+    ASSIGN_OR_RETURN(const auto schedules, session.connection().Call(&Stub::EditSchedules, request));
+    printer.Print(schedules, SchedulesText(schedules));
+    return kExitOk;
+  }
+
+  // Gives `spec` its labels and its files.
+  absl::Status Pack(const FileSources& sources, v1::RunSpec& spec) const {
+    RETURN_IF_ERROR(AddLabels(arguments.labels, *spec.mutable_labels()));
+    if (spec.options().action() != v1::ACTION_LIST) AddGitLabels(sources.folder, *spec.mutable_labels());
+    ASSIGN_OR_RETURN(*spec.mutable_bundle(), UploadFiles(spec, sources, session.connection()));
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<v1::RunSpec> LoadSuite() const {
+    ASSIGN_OR_RETURN(Suite suite, ReadSuite(arguments.suite, arguments.suite));
+    RETURN_IF_ERROR(Pack({suite.includes, suite.folder}, suite.spec));
+    return std::move(suite.spec);
+  }
+
   absl::StatusOr<v1::Run> Start(v1::Action action) {
     ASSIGN_OR_RETURN(v1::RunSpec spec, SpecFrom(arguments, action));
-    ASSIGN_OR_RETURN(*spec.mutable_bundle(),
-                     UploadFiles(spec, arguments.includes, session.connection()));
+    spec.set_baseline(arguments.baseline);
+    RETURN_IF_ERROR(Pack({arguments.includes}, spec));
     return session.Submit(spec);
   }
 
-  absl::StatusOr<int> Submit(v1::Action action) {
-    ASSIGN_OR_RETURN(const v1::Run run, Start(action));
-    if (!arguments.detach) return Report(Follow(run.id()));
-    printer.Print(run, run.id() + "\n");
+  absl::StatusOr<int> Await(const absl::StatusOr<v1::Run>& run) {
+    RETURN_IF_ERROR(run.status());
+    if (!arguments.detach) return Report(Follow(run->id()));
+    printer.Print(*run, run->id() + "\n");
     return kExitOk;
   }
 
@@ -136,14 +257,26 @@ struct Command {
 }  // namespace
 
 absl::StatusOr<int> RunClientCommand(const Arguments& arguments, const std::stop_token& interrupt) {
-  static const std::map<std::string, absl::StatusOr<int> (Command::*)()> kCommands = {
-      {"check", &Command::Check},     {"bench", &Command::Bench},   {"list", &Command::List},
-      {"show", &Command::Show},       {"watch", &Command::Watch},   {"runs", &Command::Runs},
-      {"workers", &Command::Workers}, {"cancel", &Command::Cancel}, {"replay", &Command::Replay}};
-  ASSIGN_OR_RETURN(Printer printer, Printer::For(arguments));
+  struct Entry {
+    absl::StatusOr<int> (Command::*run)();
+    bool reports_a_run = false;
+  };
+  static const std::map<std::string, Entry> kCommands = {
+      {"check", {&Command::Check, true}}, {"bench", {&Command::Bench, true}},
+      {"run", {&Command::RunSuite, true}}, {"compare", {&Command::Compare, true}},
+      {"show", {&Command::Show, true}}, {"watch", {&Command::Watch, true}},
+      {"replay", {&Command::Replay, true}}, {"list", {&Command::List}}, {"runs", {&Command::Runs}},
+      {"workers", {&Command::Workers}}, {"cancel", {&Command::Cancel}},
+      {"history", {&Command::History}}, {"accept", {&Command::Accept}},
+      {"mute", {&Command::Mute}}, {"unmute", {&Command::Unmute}},
+      {"schedule add", {&Command::AddSchedule}}, {"schedule list", {&Command::ListSchedules}},
+      {"schedule remove", {&Command::RemoveSchedule}},
+      {"schedule trigger", {&Command::TriggerSchedule, true}}};
+  const Entry& entry = kCommands.at(arguments.command);
+  ASSIGN_OR_RETURN(Printer printer, Printer::For(arguments, entry.reports_a_run));
   ASSIGN_OR_RETURN(Session session, Session::Open(arguments, interrupt));
   Command command{arguments, std::move(printer), std::move(session)};
-  return (command.*kCommands.at(arguments.command))();
+  return (command.*entry.run)();
 }
 
 }  // namespace gradgate

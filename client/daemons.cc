@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/synchronization/mutex.h"
 #include "client/exit_status.h"
+#include "client/git.h"
 #include "client/home.h"
 #include "client/interrupt.h"
 #include "client/request.h"
@@ -17,12 +18,13 @@ namespace gradgate {
 
 absl::StatusOr<int> RunServer(const Arguments& arguments, const std::stop_token& stop) {
   Coordinator::Options options{
-      .store = arguments.store, .listen = arguments.listen, .http = arguments.http};
+      .store = arguments.store, .listen = arguments.listen, .http = arguments.http, .days_kept = arguments.keep_days};
   if (options.store.empty()) {
     ASSIGN_OR_RETURN(options.store, DefaultStore());
   }
   ASSIGN_OR_RETURN(options.token, Token());
   ASSIGN_OR_RETURN(const auto coordinator, Coordinator::Start(options));
+  coordinator->FireSchedules("", CheckOut);
   std::cout << "Listening on " << coordinator->address() << ", with metrics at http://"
             << coordinator->http_address() << "/metrics\n"
             << std::flush;

@@ -6,7 +6,6 @@
 namespace gradgate {
 
 inline constexpr int kExitOk = 0;
-inline constexpr int kExitWrong = 1;
 inline constexpr int kExitUsage = 2;
 inline constexpr int kExitNoAnswer = 4;
 

@@ -10,8 +10,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "client/describe.h"
+#include "client/formats.h"
 #include "client/text_report.h"
 #include "proto/names.h"
+#include "proto/text.h"
 
 namespace gradgate {
 namespace {
@@ -26,37 +29,41 @@ size_t TerminalWidth() {
 
 }  // namespace
 
-Printer::Printer(const Arguments& arguments, bool json)
-    : json_(json),
+Printer::Printer(const Arguments& arguments, Format format)
+    : format_(format),
       verbose_(arguments.verbose),
       server_(arguments.server),
       terminal_(isatty(STDERR_FILENO) != 0),
       last_line_(absl::Now()) {}
 
-absl::StatusOr<Printer> Printer::For(const Arguments& arguments) {
-  const std::string format = absl::AsciiStrToLower(arguments.format);
-  if (format == "text" || format == "json") return Printer(arguments, format == "json");
-  return UnknownName("format", arguments.format, {"text", "json"});
+absl::StatusOr<Printer> Printer::For(const Arguments& arguments, bool reports_a_run) {
+  // In the order of Format.
+  const std::vector<std::string> names = {"text", "json", "junit", "markdown", "gbench"};
+  const auto found = std::ranges::find(names, absl::AsciiStrToLower(arguments.format));
+  if (found == names.end()) return UnknownName("format", arguments.format, names);
+  const auto format = static_cast<Format>(found - names.begin());
+  if (format <= Format::kJson || reports_a_run) return Printer(arguments, format);
+  return absl::InvalidArgumentError(absl::StrCat("--format ", *found, " is for a run's results; this command prints text or json"));
 }
 
 void Printer::Print(const google::protobuf::Message& message, const std::string& text) {
   EraseBar();
   std::string json;
-  if (json_) {
+  if (format_ == Format::kJson) {
     CHECK_OK(
         google::protobuf::json::MessageToJsonString(message, &json,
                                                     {.always_print_fields_with_no_presence = true,
                                                      .preserve_proto_field_names = true,
                                                      .unquote_int64_if_possible = true}));
   }
-  std::cout << (json_ ? json + "\n" : text) << std::flush;
+  std::cout << (format_ == Format::kJson ? json + "\n" : text) << std::flush;
 }
 
 void Printer::Progress(const v1::Run& run) {
   PrintNewResults(run);
   if (run.state() != v1::STATE_RUNNING) return;
   const std::string line = absl::StrCat(run.jobs_done(), "/", run.jobs(), " jobs, ", TallyText(run),
-                                        run.message().empty() ? "" : "; ", run.message());
+                                        run.message().empty() ? "" : "; ", Printable(run.message()));
   if (terminal_) {
     const int64_t filled = kBarWidth * run.jobs_done() / std::max<int64_t>(run.jobs(), 1);
     const std::string bar = absl::StrCat("[", std::string(filled, '#'),
@@ -72,7 +79,13 @@ void Printer::Progress(const v1::Run& run) {
 
 void Printer::Finish(const v1::Run& run) {
   PrintNewResults(run);
-  Print(run, json_ ? "" : SummaryText(run));
+  switch (format_) {
+    case Format::kText: return Print(run, SummaryText(run, verbose_));
+    case Format::kJson: return Print(run, "");
+    case Format::kJunit: return Print(run, JunitXml(run));
+    case Format::kMarkdown: return Print(run, Markdown(run, server_));
+    case Format::kGoogleBenchmark: return Print(run, GoogleBenchmarkJson(run));
+  }
 }
 
 void Printer::EraseBar() {
@@ -80,7 +93,7 @@ void Printer::EraseBar() {
 }
 
 void Printer::PrintNewResults(const v1::Run& run) {
-  for (; !json_ && results_printed_ < run.results_size(); ++results_printed_) {
+  for (; format_ == Format::kText && results_printed_ < run.results_size(); ++results_printed_) {
     const v1::Result& result = run.results(results_printed_);
     if (!verbose_ && !Noteworthy(result)) continue;
     EraseBar();

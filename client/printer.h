@@ -12,7 +12,8 @@ namespace gradgate {
 
 class Printer {
  public:
-  static absl::StatusOr<Printer> For(const Arguments& arguments);
+  // Only a command that `reports_a_run` has more formats than text and JSON.
+  static absl::StatusOr<Printer> For(const Arguments& arguments, bool reports_a_run);
 
   // Prints `message` as JSON or else `text`, by the format.
   void Print(const google::protobuf::Message& message, const std::string& text);
@@ -27,11 +28,13 @@ class Printer {
   void EraseBar();
 
  private:
-  Printer(const Arguments& arguments, bool json);
+  enum class Format { kText, kJson, kJunit, kMarkdown, kGoogleBenchmark };
+
+  Printer(const Arguments& arguments, Format format);
 
   void PrintNewResults(const v1::Run& run);
 
-  bool json_;
+  Format format_;
   bool verbose_;
   std::string server_;
   bool terminal_;

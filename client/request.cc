@@ -1,49 +1,37 @@
 #include "client/request.h"
 
+#include <filesystem>
+
 #include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/time/time.h"
-#include "proto/names.h"
+#include "client/values.h"
 #include "proto/selector.h"
+#include "proto/text.h"
 
 namespace gradgate {
 namespace {
-
-template <typename Enum>
-absl::Status ParseAll(const std::vector<std::string>& names,
-                      google::protobuf::RepeatedField<int>& values) {
-  for (const std::string& name : names) {
-    ASSIGN_OR_RETURN(const Enum value, Parse<Enum>(name));
-    values.Add(value);
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<double> ParseSeconds(const std::string& text) {
-  absl::Duration duration;
-  if ((absl::ParseDuration(text, &duration) || absl::ParseDuration(text + "s", &duration)) &&
-      duration > absl::ZeroDuration() && duration < absl::InfiniteDuration()) {
-    return absl::ToDoubleSeconds(duration);
-  }
-  return absl::InvalidArgumentError(
-      absl::StrCat("--timeout takes a time such as 90s or 5m, not '", text, "'"));
-}
 
 absl::StatusOr<v1::Options> OptionsFrom(const Arguments& arguments) {
   v1::Options options;
   RETURN_IF_ERROR(ParseChecks(arguments.checks, options));
   ASSIGN_OR_RETURN(const auto sizes, ParsePairs(arguments.sizes, "--size"));
   for (const auto& [name, text] : sizes) {
-    if (!absl::SimpleAtoi(text, &(*options.mutable_sizes())[name])) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("--size ", name, " takes a whole number, not '", text, "'"));
-    }
+    ASSIGN_OR_RETURN((*options.mutable_sizes())[name], ParseWhole(text, "--size " + name));
   }
   if (!arguments.timeout.empty()) {
-    ASSIGN_OR_RETURN(const double seconds, ParseSeconds(arguments.timeout));
+    ASSIGN_OR_RETURN(const double seconds, ParseSeconds(arguments.timeout, "--timeout"));
     options.set_timeout_seconds(seconds);
   }
+  if (!arguments.budget.empty()) {
+    ASSIGN_OR_RETURN(const double seconds, ParseSeconds(arguments.budget, "--budget"));
+    options.set_budget_seconds(seconds);
+  }
+  if (!arguments.threshold.empty()) {
+    ASSIGN_OR_RETURN(const double share, ParseFraction(arguments.threshold, "--threshold"));
+    options.set_threshold(share);
+  }
+  RETURN_IF_ERROR(ParseAll<v1::Phase>(arguments.phases, *options.mutable_phases()));
+  options.set_threads(arguments.threads);
   options.set_seed(arguments.seed);
   options.set_exhaustive(arguments.exhaustive);
   options.mutable_inputs()->Add(arguments.inputs.begin(), arguments.inputs.end());
@@ -60,17 +48,22 @@ absl::StatusOr<v1::RunSpec> SpecFrom(const Arguments& arguments, v1::Action acti
   RETURN_IF_ERROR(ParseAll<v1::Dtype>(arguments.dtypes, *spec.mutable_dtypes()));
   RETURN_IF_ERROR(ParseAll<v1::Mode>(arguments.modes, *spec.mutable_modes()));
   RETURN_IF_ERROR(ParseAll<v1::Variant>(arguments.variants, *spec.mutable_variants()));
-  for (const std::string& name : arguments.devices) {
-    ASSIGN_OR_RETURN(*spec.add_devices(), ParseDevice(name));
-  }
+  RETURN_IF_ERROR(ParseDevices(arguments.devices, *spec.mutable_devices()));
+  spec.set_against(arguments.against);
+  spec.set_against_python(PathForLater(arguments.against_python, arguments.server.empty()));
   ASSIGN_OR_RETURN(*spec.mutable_options(), OptionsFrom(arguments));
   spec.mutable_options()->set_action(action);
   return spec;
 }
 
-v1::RunSpec ReplayOf(v1::RunSpec original, const v1::Result& result) {
-  if (result.subject().empty()) return original;
-  v1::RunSpec spec = std::move(original);
+v1::RunSpec ReplayOf(const v1::RunSpec& original, const v1::Result& result) {
+  v1::RunSpec spec = StepOf(original, result.step());
+  *spec.mutable_bundle() = original.bundle();
+  *spec.mutable_labels() = original.labels();
+  *spec.mutable_worker_labels() = original.worker_labels();
+  spec.clear_baseline();
+  spec.clear_results_of();
+  if (result.subject().empty()) return spec;
   spec.clear_selectors();
   spec.add_selectors(Selector::Exactly(result.subject(), result.case_()));
   spec.set_replay_of(result.id());
@@ -87,6 +80,18 @@ v1::RunSpec ReplayOf(v1::RunSpec original, const v1::Result& result) {
     spec.add_devices(result.device());
   }
   return spec;
+}
+
+std::string PathForLater(const std::string& path, bool on_this_machine) {
+  std::error_code error;
+  const bool here = on_this_machine && std::filesystem::exists(path, error);
+  return here ? std::filesystem::absolute(path).string() : path;
+}
+
+absl::Status AddLabels(const std::vector<std::string>& pairs, LabelMap& labels) {
+  ASSIGN_OR_RETURN(const auto parsed, ParsePairs(pairs, "--label"));
+  for (const auto& [key, value] : parsed) labels[Tail(key)] = Tail(value);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::map<std::string, std::string>> ParsePairs(const std::vector<std::string>& pairs,

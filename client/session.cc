@@ -6,9 +6,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "client/git.h"
 #include "client/home.h"
+#include "proto/names.h"
 #include "proto/selector.h"
 #include "proto/status_macros.h"
+#include "proto/steps.h"
 #include "server/plan.h"
 
 namespace gradgate {
@@ -25,16 +28,26 @@ constexpr int kMaxDefaultLocalSlots = 8;
 
 absl::Status CheckOffered(const v1::RunSpec& spec, const std::set<std::string>& offered,
                           const char* who) {
+  // A comparison of stored runs may need no worker at all.
+  if (!spec.results_of().empty()) return absl::OkStatus();
   if (offered.empty()) {
-    return absl::UnavailableError("the server has no worker; start one with `gradgate worker`");
+    const std::string labels = LabelsText(spec.worker_labels());
+    return absl::UnavailableError(absl::StrCat("the server has no worker", labels.empty() ? "" : " with ",
+                                               labels, "; start one with `gradgate worker`"));
   }
-  for (const std::string& device : spec.devices()) {
-    if (!offered.contains(device)) {
+  for (int step = 0; step < StepCount(spec); ++step) {
+    for (const std::string& device : StepOf(spec, step).devices()) {
+      if (offered.contains(device)) continue;
       return absl::UnavailableError(absl::StrCat("no worker offers ", device, ": ", who, " only ",
                                                  absl::StrJoin(offered, ", ")));
     }
   }
   return absl::OkStatus();
+}
+
+bool NeedsPython(const v1::RunSpec& step) {
+  return std::ranges::count(step.selectors(), Selector::Kind::kPython, Selector::KindOf) > 0 ||
+         Selector::KindOf(step.against()) == Selector::Kind::kPython || !step.against_python().empty();
 }
 
 }  // namespace
@@ -65,12 +78,7 @@ absl::StatusOr<Session> Session::Open(const Arguments& arguments, std::stop_toke
 
 absl::StatusOr<v1::Run> Session::Submit(v1::RunSpec spec) {
   RETURN_IF_ERROR(Validate(spec));
-  spec.clear_pool();
-  if (coordinator_) {
-    RETURN_IF_ERROR(StartLocalWorker(spec));
-  } else if (!arguments_.detach) {
-    RETURN_IF_ERROR(AwaitWorkers(spec));
-  }
+  RETURN_IF_ERROR(FindWorker(spec));
   v1::SubmitRunRequest request;
   *request.mutable_spec() = std::move(spec);
   request.set_request_id(RandomId());
@@ -78,17 +86,51 @@ absl::StatusOr<v1::Run> Session::Submit(v1::RunSpec spec) {
   return connection_.Call(&Stub::SubmitRun, request);
 }
 
+absl::StatusOr<v1::Run> Session::Trigger(const std::string& name) {
+  const auto stored = [&]() -> absl::StatusOr<v1::Schedule> {
+    ASSIGN_OR_RETURN(const auto all, connection_.Call(&Stub::EditSchedules, v1::ScheduleRequest(), interrupt_));
+    std::vector<std::string> names;
+    for (const v1::Schedule& schedule : all.schedules()) {
+      if (schedule.name() == name) return schedule;
+      names.push_back(schedule.name());
+    }
+    return UnknownName("schedule", name, names);
+  };
+  ASSIGN_OR_RETURN(v1::Schedule schedule, stored());
+  RETURN_IF_ERROR(FindWorker(*schedule.mutable_spec()));
+  v1::ScheduleRequest request;
+  request.set_trigger(name);
+  request.set_pool(schedule.spec().pool());
+  ASSIGN_OR_RETURN(const auto before, connection_.Call(&Stub::EditSchedules, request));
+  if (coordinator_) coordinator_->FireSchedules(request.pool(), CheckOut);
+  submitted_ = true;
+  while (true) {
+    absl::SleepFor(kRetryPause);
+    if (interrupt_.stop_requested()) return absl::CancelledError("interrupted; the schedule may still fire");
+    ASSIGN_OR_RETURN(schedule, stored());
+    if (schedule.last_run().id() != before.schedules(0).last_run().id()) return schedule.last_run();
+  }
+}
+
+absl::Status Session::FindWorker(v1::RunSpec& spec) {
+  spec.clear_pool();
+  if (coordinator_) return StartLocalWorker(spec);
+  return arguments_.detach ? absl::OkStatus() : AwaitWorkers(spec);
+}
+
 absl::Status Session::StartLocalWorker(v1::RunSpec& spec) {
   spec.set_pool(RandomId());
   Worker::Options options{.commands = ExecutorCommands::Find(arguments_.python),
                           .slots = arguments_.slots,
+                          .labels = {spec.worker_labels().begin(), spec.worker_labels().end()},
                           .pool = spec.pool()};
   if (options.slots == 0) {
-    const bool checking = spec.options().action() == v1::ACTION_CHECK;
+    const bool checking = spec.options().action() == v1::ACTION_CHECK || spec.options().action() == v1::ACTION_SUITE;
     options.slots = checking ? std::min(UsableCores(), kMaxDefaultLocalSlots) : 1;
   }
-  // An interpreter that has to start anyway can run the rest too.
-  if (std::ranges::count(spec.selectors(), Selector::Kind::kPython, Selector::KindOf) > 0) {
+  // An interpreter that has to start anyway can run the rest too. A suite's subjects each keep
+  // their own kind of executor, as they would in a fleet.
+  if (NeedsPython(spec)) {
     options.commands.native = options.commands.python;
   }
   ASSIGN_OR_RETURN(worker_, Worker::Start(connection_, options, interrupt_));
@@ -103,6 +145,7 @@ absl::Status Session::AwaitWorkers(const v1::RunSpec& spec) const {
                      connection_.Call(&Stub::ListWorkers, v1::ListWorkersRequest(), interrupt_));
     std::set<std::string> offered;
     for (const v1::Worker& worker : listed.workers()) {
+      if (!HasLabels(worker.labels(), spec.worker_labels())) continue;
       offered.insert(worker.devices().begin(), worker.devices().end());
     }
     absl::Status status = CheckOffered(spec, offered, "the server's workers have");
@@ -122,6 +165,10 @@ absl::StatusOr<bool> Session::NextPage(const std::string& id, double wait_second
   if (!latest.has_spec()) latest.mutable_spec()->Swap(run.mutable_spec());
   latest.mutable_results()->Swap(run.mutable_results());
   for (v1::Result& result : *run.mutable_results()) *latest.add_results() = std::move(result);
+  latest.mutable_comparisons()->Swap(run.mutable_comparisons());
+  latest.mutable_comparisons()->MergeFrom(run.comparisons());
+  latest.mutable_verdict_changes()->Swap(run.mutable_verdict_changes());
+  latest.mutable_verdict_changes()->MergeFrom(run.verdict_changes());
   run = std::move(latest);
   return page.complete();
 }
@@ -138,12 +185,17 @@ absl::StatusOr<v1::Run> Session::Read(const std::string& id) const {
 absl::StatusOr<v1::Run> Session::Follow(const std::string& id, const Progress& progress) const {
   v1::Run run;
   absl::Time last_heard = submitted_ ? absl::Now() : absl::InfinitePast();
+  absl::Time last_moving = absl::Now();
   while (!interrupt_.stop_requested()) {
     const absl::StatusOr<bool> complete = NextPage(id, 1, interrupt_, run);
     if (complete.ok()) {
       last_heard = absl::Now();
       progress(run);
       if (*complete) return run;
+      // A comparison of stored runs does not wait for a worker to come and confirm it.
+      const bool stuck = submitted_ && !run.spec().results_of().empty() && !run.message().empty();
+      if (!stuck) last_moving = last_heard;
+      if (last_heard - last_moving > kWorkerPatience) break;
     } else if (!interrupt_.stop_requested()) {
       if (!absl::IsUnavailable(complete.status()) || absl::Now() - last_heard > kServerPatience) {
         return complete.status();

@@ -28,6 +28,9 @@ class Session {
   // submits it.
   absl::StatusOr<v1::Run> Submit(v1::RunSpec spec);
 
+  // Does the same for a stored schedule, and waits until it has fired.
+  absl::StatusOr<v1::Run> Trigger(const std::string& name);
+
   // The run with the results that it has now.
   absl::StatusOr<v1::Run> Read(const std::string& id) const;
 
@@ -40,6 +43,8 @@ class Session {
   Session(Arguments arguments, std::stop_token interrupt, std::unique_ptr<Coordinator> coordinator,
           Connection connection);
 
+  // Sets the pool of `spec`.
+  absl::Status FindWorker(v1::RunSpec& spec);
   absl::Status StartLocalWorker(v1::RunSpec& spec);
   absl::Status AwaitWorkers(const v1::RunSpec& spec) const;
   // Appends the next page to `run`, and says whether it was the last.

@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "absl/time/time.h"
 #include "proto/text.h"
 
 namespace gradgate {
@@ -36,6 +37,10 @@ std::string SecondsText(double seconds) {
     seconds *= 1000;
   }
   return absl::StrFormat("%.3g ns", seconds);
+}
+
+std::string TimeText(const google::protobuf::Timestamp& time) {
+  return absl::FormatTime("%Y-%m-%d %H:%M:%S", absl::FromUnixSeconds(time.seconds()), absl::LocalTimeZone());
 }
 
 }  // namespace gradgate

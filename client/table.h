@@ -1,5 +1,7 @@
 #pragma once
 
+#include <google/protobuf/timestamp.pb.h>
+
 #include <string>
 #include <vector>
 
@@ -12,5 +14,8 @@ std::string TableText(Table table);
 
 // Three significant digits with a fitting unit: "12.3 us".
 std::string SecondsText(double seconds);
+
+// In the local time zone.
+std::string TimeText(const google::protobuf::Timestamp& time);
 
 }  // namespace gradgate

@@ -10,10 +10,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "absl/time/time.h"
-#include "client/table.h"
+#include "client/describe.h"
 #include "proto/names.h"
-#include "proto/selector.h"
+#include "proto/steps.h"
 #include "proto/text.h"
 #include "proto/verdicts.h"
 
@@ -26,18 +25,6 @@ std::string Indented(std::string_view text, const std::string& margin) {
   text = absl::StripTrailingAsciiWhitespace(text);
   if (text.empty()) return "";
   return absl::StrCat(margin, absl::StrReplaceAll(text, {{"\n", "\n" + margin}}), "\n");
-}
-
-std::string CaseName(const v1::Result& result) {
-  return Selector::Exactly(result.subject(), result.case_() == "default" ? "" : result.case_());
-}
-
-// "float32 cuda eval compiled"; the usual mode and variant go unsaid.
-std::string Setting(const v1::Result& result, bool with_mode) {
-  std::string text = absl::StrCat(Name(result.dtype()), " ", result.device());
-  if (with_mode && result.mode() == v1::MODE_EVAL) text += " eval";
-  if (result.variant() > v1::VARIANT_EAGER) absl::StrAppend(&text, " ", Name(result.variant()));
-  return text;
 }
 
 std::string CheckText(const v1::CheckResult& check, const v1::Result& result, bool verbose) {
@@ -56,24 +43,6 @@ std::string CheckText(const v1::CheckResult& check, const v1::Result& result, bo
   // "gradient of `weight` is wrong" needs no heading.
   const bool headed = heading == Name(check.kind()) && check.message().starts_with(heading + " of");
   return Indented(absl::StrCat(headed ? "" : heading + ": ", absl::StrJoin(facts, "; ")), "  ");
-}
-
-std::string TimingsText(const v1::Run& run) {
-  Table table;
-  for (const v1::Result& result : run.results()) {
-    if (result.timings().empty()) continue;
-    std::vector<std::string>& row = table.emplace_back(5);
-    row = {CaseName(result), Setting(result, true), SizesText(result.sizes()), "", "", ""};
-    for (const v1::Timing& timing : result.timings()) {
-      row.at(2 + timing.phase()) =
-          absl::StrFormat("%s +-%.0f%%", SecondsText(timing.median_seconds()),
-                          50 * timing.spread_seconds() / timing.median_seconds());
-    }
-  }
-  if (table.empty()) return "";
-  std::ranges::sort(table);
-  table.insert(table.begin(), {"SUBJECT", "ON", "SIZES", "FORWARD", "BACKWARD", "BOTH"});
-  return TableText(table);
 }
 
 // The results of one subject in one dtype, device and variant.
@@ -114,7 +83,7 @@ std::string GroupsText(const v1::Run& run) {
   std::map<std::tuple<std::string, int, std::string>, Group> groups;
   for (const v1::Result& result : run.results()) {
     if (!result.timings().empty()) continue;
-    groups[{result.subject(), result.dtype(), Setting(result, false)}].Add(result);
+    groups[{result.subject(), result.dtype(), SettingText(result, false)}].Add(result);
   }
   Table table;
   for (const auto& [key, group] : groups) {
@@ -125,6 +94,14 @@ std::string GroupsText(const v1::Run& run) {
                      group.Remarks()});
   }
   return TableText(table);
+}
+
+std::string CommandText(const v1::Run& run) {
+  const v1::RunSpec& spec = run.spec();
+  if (!run.schedule().empty()) return "schedule " + run.schedule();
+  if (!spec.results_of().empty()) return absl::StrCat("compare ", spec.baseline(), " ", spec.results_of());
+  if (!spec.suite().empty()) return "run " + spec.suite();
+  return absl::StrCat(Name(spec.options().action()), " ", absl::StrJoin(spec.selectors(), " "));
 }
 
 }  // namespace
@@ -142,7 +119,7 @@ std::string ResultText(const v1::Result& result, bool verbose, const std::string
                                                                                   : result.sizes();
   std::string text =
       Indented(absl::StrCat(absl::AsciiStrToUpper(Name(result.verdict())), "  ", CaseName(result),
-                            "  ", Setting(result, true), "  ", SizesText(sizes)),
+                            "  ", SettingText(result), "  ", SizesText(sizes)),
                "");
   text += Indented(result.message(), "  ");
   if (result.verdict() == v1::VERDICT_KNOWN_ISSUE && !verbose) return Printable(text);
@@ -157,18 +134,11 @@ std::string ResultText(const v1::Result& result, bool verbose, const std::string
   return Printable(text);
 }
 
-std::string TallyText(const v1::Run& run) {
-  std::vector<std::string> counts;
-  for (int verdict = 1; verdict <= v1::Verdict_MAX; ++verdict) {
-    const auto found = run.verdicts().find(Name(static_cast<v1::Verdict>(verdict)));
-    if (found != run.verdicts().end())
-      counts.push_back(absl::StrCat(found->second, " ", found->first));
+std::string SummaryText(const v1::Run& run, bool verbose) {
+  std::string text = GroupsText(run);
+  for (const Table& table : {TimingsTable(run), ComparisonsTable(run, verbose), VerdictChangesTable(run)}) {
+    if (!table.empty()) absl::StrAppend(&text, text.empty() ? "" : "\n", TableText(table));
   }
-  return counts.empty() ? "no results" : absl::StrJoin(counts, ", ");
-}
-
-std::string SummaryText(const v1::Run& run) {
-  std::string text = GroupsText(run) + TimingsText(run);
   const v1::Options& options = run.spec().options();
   if (options.action() == v1::ACTION_CHECK && options.checks().empty() && !run.results().empty()) {
     text +=
@@ -188,15 +158,9 @@ std::string SummaryText(const v1::Run& run) {
 }
 
 std::string RunsText(const v1::ListRunsResponse& runs) {
-  Table table = {{"RUN", "STARTED", "STATE", "RESULTS", "COMMAND"}};
+  Table table = {{"RUN", "STARTED", "STATE", "RESULTS", "COMMAND", "LABELS"}};
   for (const v1::Run& run : runs.runs()) {
-    table.push_back(
-        {run.id(),
-         absl::FormatTime("%Y-%m-%d %H:%M:%S", absl::FromUnixSeconds(run.created().seconds()),
-                          absl::LocalTimeZone()),
-         Name(run.state()), TallyText(run),
-         absl::StrCat(Name(run.spec().options().action()), " ",
-                      absl::StrJoin(run.spec().selectors(), " "))});
+    table.push_back({run.id(), TimeText(run.created()), Name(run.state()), TallyText(run), CommandText(run), LabelsText(run.labels())});
   }
   return TableText(table);
 }
@@ -204,10 +168,9 @@ std::string RunsText(const v1::ListRunsResponse& runs) {
 std::string WorkersText(const v1::ListWorkersResponse& workers) {
   Table table = {{"WORKER", "DEVICES", "SLOTS", "PYTORCH", "LABELS"}};
   for (const v1::Worker& worker : workers.workers()) {
-    const std::map<std::string, std::string> labels(worker.labels().begin(), worker.labels().end());
     table.push_back({worker.id(), absl::StrJoin(worker.devices(), ","),
                      absl::StrCat(worker.slots()), worker.torch_build(),
-                     absl::StrJoin(labels, " ", absl::PairFormatter("="))});
+                     LabelsText(worker.labels())});
   }
   return TableText(table);
 }

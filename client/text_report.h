@@ -13,11 +13,9 @@ bool Noteworthy(const v1::Result& result);
 // The verdict, what it is of, and its evidence.
 std::string ResultText(const v1::Result& result, bool verbose, const std::string& server);
 
-// What follows the results: a line for each subject, dtype and device (or each timing), and totals.
-std::string SummaryText(const v1::Run& run);
-
-// "12 pass, 1 fail".
-std::string TallyText(const v1::Run& run);
+// What follows the results: a line for each subject, dtype and device (or each timing), the
+// comparisons, and totals.
+std::string SummaryText(const v1::Run& run, bool verbose = false);
 
 std::string RunsText(const v1::ListRunsResponse& runs);
 std::string WorkersText(const v1::ListWorkersResponse& workers);

@@ -5,19 +5,28 @@
 #include <grpcpp/health_check_service_interface.h>
 #include <prometheus/exposer.h>
 
+#include <condition_variable>
+#include <iostream>
+#include <mutex>
+
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "absl/time/clock.h"
 #include "proto/limits.h"
 #include "proto/status_macros.h"
 #include "server/metrics.h"
+#include "server/retention.h"
 #include "server/schema.h"
 #include "server/service.h"
 #include "server/sqlite.h"
 
 namespace gradgate {
 namespace {
+
+// How soon a trigger is noticed.
+constexpr std::chrono::milliseconds kSchedulerPause(200);
 
 struct Endpoint {
   std::string host;
@@ -51,6 +60,8 @@ absl::StatusOr<Endpoint> LoopbackEndpoint(const std::string& text) {
 Coordinator::Coordinator(std::string token) : token_(std::move(token)) {}
 
 Coordinator::~Coordinator() {
+  // A checkout uploads through the server.
+  scheduler_ = {};
   if (service_) service_->Close();
   if (server_) server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
 }
@@ -63,6 +74,12 @@ absl::StatusOr<std::unique_ptr<Coordinator>> Coordinator::Start(const Options& o
   std::unique_ptr<Coordinator> coordinator(new Coordinator(options.token));
   ASSIGN_OR_RETURN(coordinator->database_, OpenSqlite(path));
   RETURN_IF_ERROR(Migrate(*coordinator->database_));
+  if (options.days_kept > 0) {
+    RETURN_IF_ERROR(coordinator->database_->Transact(Database::Access::kWrite, [&](Transaction& store) {
+      SetDaysKept(store, options.days_kept);
+      return absl::OkStatus();
+    }));
+  }
   RETURN_IF_ERROR(coordinator->ServeRpc(options.listen));
   if (!options.http.empty()) RETURN_IF_ERROR(coordinator->ServeHttp(options.http));
   return coordinator;
@@ -70,6 +87,22 @@ absl::StatusOr<std::unique_ptr<Coordinator>> Coordinator::Start(const Options& o
 
 Connection Coordinator::Connect() const {
   return {server_->InProcessChannel(Connection::ChannelArguments()), "this process", token_};
+}
+
+void Coordinator::FireSchedules(const std::string& pool, const Checkout& checkout) {
+  scheduler_ = std::jthread([this, pool, checkout](const std::stop_token& stop) {
+    Scheduler scheduler(
+        *database_, pool, [&](const v1::Schedule& due) { return checkout(due, Connect(), stop); }, absl::Now);
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    for (absl::Status last; !stop.stop_requested();) {
+      const absl::Status status = scheduler.Tick();
+      if (std::exchange(last, status) != status && !status.ok()) {
+        std::cerr << "gradgate: a schedule did not fire: " << status.message() << '\n';
+      }
+      std::condition_variable_any().wait_for(lock, stop, kSchedulerPause, [] { return false; });
+    }
+  });
 }
 
 absl::Status Coordinator::ServeRpc(const std::string& listen) {

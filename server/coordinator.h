@@ -2,10 +2,13 @@
 #pragma once
 
 #include <memory>
+#include <stop_token>
 #include <string>
+#include <thread>
 
 #include "absl/status/statusor.h"
 #include "proto/connection.h"
+#include "server/schedules.h"
 
 namespace prometheus {
 class Exposer;
@@ -13,7 +16,6 @@ class Exposer;
 
 namespace gradgate {
 
-class Database;
 class Metrics;
 class Service;
 
@@ -26,6 +28,8 @@ class Coordinator {
     // HOST:PORT on loopback; port 0 takes a free one. Empty: do not listen.
     std::string listen;
     std::string http;
+    // Changes how long the store keeps runs, unless it is zero.
+    int days_kept = 0;
   };
 
   static absl::StatusOr<std::unique_ptr<Coordinator>> Start(const Options& options);
@@ -37,6 +41,10 @@ class Coordinator {
 
   // For callers in this process.
   Connection Connect() const;
+
+  // Fires schedules from now on, as Scheduler says. `checkout` should end when its token is stopped.
+  using Checkout = std::function<absl::StatusOr<v1::RunSpec>(const v1::Schedule&, const Connection&, const std::stop_token&)>;
+  void FireSchedules(const std::string& pool, const Checkout& checkout);
 
  private:
   explicit Coordinator(std::string token);
@@ -52,6 +60,7 @@ class Coordinator {
   std::unique_ptr<grpc::Server> server_;
   std::shared_ptr<Metrics> metrics_;
   std::unique_ptr<prometheus::Exposer> exposer_;
+  std::jthread scheduler_;
 };
 
 }  // namespace gradgate

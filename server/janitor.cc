@@ -1,8 +1,8 @@
 #include "server/janitor.h"
 
 #include "server/leases.h"
+#include "server/retention.h"
 #include "server/roster.h"
-#include "server/series.h"
 
 namespace gradgate {
 
@@ -17,13 +17,10 @@ absl::Status Janitor::Tick(absl::Time now) {
 
   return database_.Transact(Database::Access::kWrite, [&](Transaction& store) {
     if (listened || starting) CancelOrphans(store, now);
+    Prune(store, now);
     if (!listened) return absl::OkStatus();
     ExpireLeases(store, now);
     ForgetSilentWorkers(store, now);
-    if (now - last_pruned_ > absl::Hours(1)) {
-      ForgetStaleSeries(store, now);
-      last_pruned_ = now;
-    }
     return absl::OkStatus();
   });
 }

@@ -20,7 +20,6 @@ class Janitor {
   Database& database_;
   std::optional<absl::Time> last_round_;
   absl::Time awake_since_;
-  absl::Time last_pruned_ = absl::InfinitePast();
 };
 
 }  // namespace gradgate

@@ -5,6 +5,7 @@
 
 #include "absl/random/random.h"
 #include "absl/strings/str_cat.h"
+#include "proto/steps.h"
 #include "proto/verdicts.h"
 #include "server/roster.h"
 #include "server/run_record.h"
@@ -40,13 +41,12 @@ bool Extend(Transaction& store, const v1::Attempt& attempt, absl::Time now) {
 }
 
 // Leases jobs of one run, all for one device.
-void LeaseFrom(Transaction& store, int64_t run, const std::string& device, int want, absl::Time now,
-               v1::WorkResponse& response) {
+void LeaseFrom(Transaction& store, int64_t run, const std::string& device, const v1::WorkRequest& request, absl::Time now, v1::WorkResponse& response) {
   thread_local absl::BitGen random;
   for (const Row& row : store.Run(
            "SELECT number, losses, job FROM jobs WHERE run = $1 AND token = 0 AND device = $2 "
-           "ORDER BY number LIMIT $3",
-           {run, device, std::min(want, kMaxLeasesPerCall)})) {
+           "AND only_worker IN ('', $4) ORDER BY number LIMIT $3",
+           {run, device, std::min(request.want(), kMaxLeasesPerCall), request.worker().id()})) {
     // A job that has lost a worker goes alone, so that its neighbours are not blamed again.
     const bool suspect = row[1].Int() > 0;
     if (suspect && !response.leases().empty()) break;
@@ -62,6 +62,7 @@ void LeaseFrom(Transaction& store, int64_t run, const std::string& device, int w
 }
 
 // Runs take turns, the one served longest ago first, so a small check never waits out a sweep.
+// A schedule's run gets only the slots that no other run can use.
 void Lease(Transaction& store, const v1::WorkRequest& request, absl::Time now,
            v1::WorkResponse& response) {
   // Discoveries have no device. CUDA jobs come before CPU jobs, which any worker can take.
@@ -69,12 +70,13 @@ void Lease(Transaction& store, const v1::WorkRequest& request, absl::Time now,
                                    request.worker().devices().end());
   std::ranges::sort(devices, std::greater());
   devices.insert(devices.begin(), "");
-  for (const Row& run : store.Run("SELECT number, id FROM runs WHERE state = $1 AND pool = $2 "
-                                  "ORDER BY id = $3 DESC, served, number",
+  for (const Row& run : store.Run("SELECT number, id, needs FROM runs WHERE state = $1 AND pool = $2 "
+                                  "ORDER BY schedule <> '', id = $3 DESC, served, number",
                                   {v1::STATE_RUNNING, request.worker().pool(),
                                    request.prefer_known_run() ? request.known_run() : ""})) {
+    if (!HasLabels(request.worker().labels(), store.Parse<v1::Worker>(run[2]).labels())) continue;
     for (const std::string& device : devices) {
-      LeaseFrom(store, run[0].Int(), device, request.want(), now, response);
+      LeaseFrom(store, run[0].Int(), device, request, now, response);
       if (response.leases().empty()) continue;
       store.Run("UPDATE runs SET served = $2 WHERE number = $1", {run[0], absl::ToUnixMicros(now)});
       response.set_run(run[1].Text());

@@ -7,7 +7,10 @@
 
 #include "absl/time/clock.h"
 #include "proto/names.h"
+#include "proto/outcome.h"
+#include "server/history.h"
 #include "server/roster.h"
+#include "server/run_record.h"
 #include "server/series.h"
 
 namespace gradgate {
@@ -122,6 +125,47 @@ void CollectSubjects(Transaction& store, Registry& registry) {
   }
 }
 
+void CollectSchedules(Transaction& store, Registry& registry) {
+  auto& outcomes = Gauges(registry, "gradgate_schedule_outcome", "1 for the outcome of the schedule's last run.");
+  auto& next = Gauges(registry, "gradgate_schedule_next_timestamp_seconds", "When the schedule is next due.");
+  auto& ended = Gauges(registry, "gradgate_schedule_last_end_timestamp_seconds", "When its last run ended, or 0.");
+  auto& succeeded = Gauges(registry, "gradgate_schedule_last_success_timestamp_seconds",
+                           "When a run of it last ended with all well, or 0.");
+  auto& verdicts = Gauges(registry, "gradgate_schedule_results", "Results of its last finished run.");
+  auto& changes = Gauges(registry, "gradgate_schedule_comparisons", "Comparisons of its last finished run.");
+  for (const Row& row : store.Run("SELECT name, next, ended, succeeded, outcome, finished_run FROM schedules", {})) {
+    const Labels::value_type name("schedule", row[0].Text());
+    next.Add({name}).Set(Count(row[1]) * 1e-6);
+    ended.Add({name}).Set(Count(row[2]) * 1e-6);
+    succeeded.Add({name}).Set(Count(row[3]) * 1e-6);
+    for (int outcome = 0; outcome <= static_cast<int>(Outcome::kNoAnswer); ++outcome) {
+      outcomes.Add({name, {"outcome", std::string(OutcomeName(static_cast<Outcome>(outcome)))}})
+          .Set(row[2].Int() != 0 && row[4].Int() == outcome ? 1 : 0);
+    }
+    const RunRecord run = RunRecord::Load(store, row[5].Int());
+    for (const auto& [verdict, count] : run.summary().verdicts()) verdicts.Add({name, {"verdict", verdict}}).Set(count);
+    for (const auto& [change, count] : run.summary().changes()) changes.Add({name, {"change", change}}).Set(count);
+  }
+}
+
+void CollectSlowdowns(Transaction& store, Registry& registry) {
+  auto& slowdowns = Gauges(registry, "gradgate_slowdown_ratio",
+                           "Time over the baseline's, of confirmed slowdowns that are neither accepted nor muted.");
+  // Only what the last finished run timed, so that a subject that has left the suite leaves this too.
+  for (const Row& row : store.Run(
+           "SELECT description, ratio FROM series JOIN schedules ON name = series.schedule "
+           "WHERE change = $1 AND EXISTS (SELECT 1 FROM points WHERE points.series = series.number "
+           "AND run >= finished_run) ORDER BY ratio DESC LIMIT $2",
+           {v1::CHANGE_SLOWER, kMaxSeries})) {
+    const auto series = store.Parse<v1::Series>(row[0]);
+    const v1::Result& of = series.of();
+    if (Muted(store, of.subject(), of.case_(), absl::Now())) continue;
+    auto& worst = slowdowns.Add({{"schedule", series.schedule()}, {"subject", of.subject()}, {"dtype", Name(of.dtype())},
+                                 {"device", of.device()}, {"phase", Name(series.phase())}});
+    worst.Set(std::max(worst.Value(), row[1].Real()));
+  }
+}
+
 }  // namespace
 
 std::vector<prometheus::MetricFamily> Metrics::Collect() const {
@@ -130,6 +174,8 @@ std::vector<prometheus::MetricFamily> Metrics::Collect() const {
     CollectFleet(store, registry);
     CollectTotals(store, registry);
     CollectSubjects(store, registry);
+    CollectSchedules(store, registry);
+    CollectSlowdowns(store, registry);
     return absl::OkStatus();
   });
   Gauges(registry, "gradgate_store_up", "Whether the store could be read for this scrape.")

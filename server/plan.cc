@@ -1,6 +1,7 @@
 #include "server/plan.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
@@ -9,12 +10,16 @@
 #include "proto/names.h"
 #include "proto/selector.h"
 #include "proto/status_macros.h"
+#include "proto/steps.h"
 
 namespace gradgate {
 namespace {
 
 // Few enough to spread one subject over workers and to lose little with one of them.
 constexpr int kCasesPerCheckJob = 8;
+constexpr int kMaxThreads = 1024;
+constexpr double kMaxBudgetSeconds = 3600;
+constexpr size_t kMaxLabelBytes = 4 << 10;
 
 template <typename Enum>
 absl::Status ValidateEnums(const google::protobuf::RepeatedField<int>& values) {
@@ -30,23 +35,6 @@ absl::Status ValidateEnums(const google::protobuf::RepeatedField<int>& values) {
 absl::Status ValidateFile(const v1::RunSpec& spec, const std::string& name) {
   if (spec.bundle().named().contains(name)) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat("'", name, "' is not in the run's bundle"));
-}
-
-absl::Status ValidateOptions(const v1::Options& options) {
-  RETURN_IF_ERROR(ValidateEnums<v1::Check>(options.checks()));
-  if (Name(options.action()).empty()) {
-    return absl::InvalidArgumentError("options.action must be set");
-  }
-  if (!std::isfinite(options.timeout_seconds()) || options.timeout_seconds() < 0) {
-    return absl::InvalidArgumentError("the timeout must be a positive time");
-  }
-  for (const auto& [name, size] : options.sizes()) {
-    if (size < 0 || size > kMaxSize) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("the size ", name, " must be from 0 to ", kMaxSize));
-    }
-  }
-  return absl::OkStatus();
 }
 
 std::set<int> Dtypes(const v1::RunSpec& spec, const v1::Subject& subject) {
@@ -74,66 +62,139 @@ absl::Status ValidateSizes(const v1::RunSpec& spec, const v1::JobOutcome& discov
   return absl::OkStatus();
 }
 
+absl::Status ValidateSelector(const v1::RunSpec& run, const std::string& text) {
+  ASSIGN_OR_RETURN(const Selector selector, Selector::Parse(text));
+  return selector.file.empty() ? absl::OkStatus() : ValidateFile(run, selector.file);
+}
+
+absl::Status ValidateBaseline(const v1::RunSpec& run, const v1::RunSpec& step) {
+  const bool stored = !run.baseline().empty() && run.results_of().empty();
+  if (std::ranges::count(std::array{stored, !step.against().empty(), !step.against_python().empty()}, true) > 1) {
+    return absl::InvalidArgumentError("give only one of --against, --against-python and --baseline");
+  }
+  return step.against().empty() ? absl::OkStatus() : ValidateSelector(run, step.against());
+}
+
+bool Excluded(const v1::RunSpec& spec, const v1::Job& job, const std::string& case_name) {
+  return std::ranges::any_of(spec.exclusions(), [&](const v1::Exclusion& exclusion) {
+    return AnySelects(exclusion.subjects(), job.subject(), case_name) &&
+           Admits(exclusion.dtypes(), job.dtype()) && Admits(exclusion.devices(), job.device());
+  });
+}
+
+// Adds jobs like `model` for the cases of `subject` that are not excluded.
+void Split(const v1::RunSpec& spec, const v1::Subject& subject, const v1::Job& model,
+           std::vector<v1::Job>& jobs) {
+  const int share = spec.options().action() == v1::ACTION_BENCH ? 1 : kCasesPerCheckJob;
+  int taken = 0;
+  for (const std::string& name : subject.cases()) {
+    if (Excluded(spec, model, name)) continue;
+    if (taken++ % share == 0) jobs.push_back(model);
+    jobs.back().add_cases(name);
+  }
+}
+
 }  // namespace
 
-absl::Status Validate(const v1::RunSpec& spec) {
-  if (spec.selectors().empty() || spec.selectors_size() > kMaxSelectors) {
+absl::Status ValidateOptions(const v1::Options& options) {
+  RETURN_IF_ERROR(ValidateEnums<v1::Check>(options.checks()));
+  RETURN_IF_ERROR(ValidateEnums<v1::Phase>(options.phases()));
+  if (options.threads() < 0 || options.threads() > kMaxThreads) {
+    return absl::InvalidArgumentError(absl::StrCat("threads must be from 1 to ", kMaxThreads));
+  }
+  if (!(options.budget_seconds() >= 0 && options.budget_seconds() <= kMaxBudgetSeconds)) {
+    return absl::InvalidArgumentError("the budget must be a positive time of at most an hour");
+  }
+  if (!std::isfinite(options.threshold()) || options.threshold() < 0) {
+    return absl::InvalidArgumentError("the threshold must be a positive fraction");
+  }
+  if (!std::isfinite(options.timeout_seconds()) || options.timeout_seconds() < 0) {
+    return absl::InvalidArgumentError("the timeout must be a positive time");
+  }
+  for (const auto& [name, size] : options.sizes()) {
+    if (size < 0 || size > kMaxSize) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the size ", name, " must be from 0 to ", kMaxSize));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ValidateStep(const v1::RunSpec& step) {
+  if (Name(step.options().action()).empty() || step.options().action() == v1::ACTION_SUITE) {
+    return absl::InvalidArgumentError("options.action must be set, and a suite must have steps");
+  }
+  if (step.selectors().empty() || step.selectors_size() > kMaxSelectors) {
     return absl::InvalidArgumentError(
         absl::StrCat("a run names from 1 to ", kMaxSelectors, " subjects or patterns"));
   }
-  RETURN_IF_ERROR(Validate(spec.bundle()));
-  for (const std::string& text : spec.selectors()) {
-    ASSIGN_OR_RETURN(const Selector selector, Selector::Parse(text));
-    if (selector.kind == Selector::Kind::kPython)
-      RETURN_IF_ERROR(ValidateFile(spec, selector.file));
-  }
-  for (const std::string& name : spec.options().libraries()) {
-    RETURN_IF_ERROR(ValidateFile(spec, name));
-  }
-  for (const std::string& device : spec.devices()) {
+  for (const std::string& device : step.devices()) {
     ASSIGN_OR_RETURN(const std::string name, ParseDevice(device));
     if (name != device) return UnknownName("device", device, {name});
   }
-  RETURN_IF_ERROR(ValidateEnums<v1::Dtype>(spec.dtypes()));
-  RETURN_IF_ERROR(ValidateEnums<v1::Mode>(spec.modes()));
-  RETURN_IF_ERROR(ValidateEnums<v1::Variant>(spec.variants()));
-  return ValidateOptions(spec.options());
+  RETURN_IF_ERROR(ValidateEnums<v1::Dtype>(step.dtypes()));
+  RETURN_IF_ERROR(ValidateEnums<v1::Mode>(step.modes()));
+  RETURN_IF_ERROR(ValidateEnums<v1::Variant>(step.variants()));
+  return ValidateOptions(step.options());
 }
 
-absl::StatusOr<std::vector<v1::Job>> FanOut(const v1::RunSpec& spec,
+absl::Status Validate(const v1::RunSpec& spec) {
+  if (spec.steps_size() > kMaxSteps) {
+    return absl::InvalidArgumentError(absl::StrCat("a suite has at most ", kMaxSteps, " steps"));
+  }
+  if (LabelsText(spec.labels()).size() > kMaxLabelBytes) {
+    return absl::InvalidArgumentError(absl::StrCat("a run's labels take at most ", kMaxLabelBytes, " bytes"));
+  }
+  if (!spec.results_of().empty() && spec.baseline().empty()) {
+    return absl::InvalidArgumentError("results_of needs a baseline");
+  }
+  RETURN_IF_ERROR(Validate(spec.bundle()));
+  for (int number = 0; number < StepCount(spec); ++number) {
+    const v1::RunSpec& step = StepOf(spec, number);
+    RETURN_IF_ERROR(ValidateStep(step));
+    RETURN_IF_ERROR(ValidateBaseline(spec, step));
+    for (const std::string& text : step.selectors()) RETURN_IF_ERROR(ValidateSelector(spec, text));
+    for (const std::string& name : step.options().libraries()) {
+      RETURN_IF_ERROR(ValidateFile(spec, name));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<v1::Job>> FanOut(const v1::RunSpec& run, int step,
                                             const v1::JobOutcome& discovery,
                                             const std::set<std::string>& offered) {
+  const v1::RunSpec& spec = StepOf(run, step);
   RETURN_IF_ERROR(ValidateSizes(spec, discovery));
   std::set<std::string> devices(spec.devices().begin(), spec.devices().end());
   if (devices.empty()) devices = offered;
   std::set<int> variants(spec.variants().begin(), spec.variants().end());
   if (variants.empty()) variants = {v1::VARIANT_EAGER};
-  const int share = spec.options().action() == v1::ACTION_BENCH ? 1 : kCasesPerCheckJob;
 
   std::vector<v1::Job> jobs;
+  v1::Job model;
+  model.set_step(step);
   for (const v1::Subject& subject : discovery.subjects()) {
-    for (int first = 0; first < subject.cases_size(); first += share) {
-      v1::Job job;
-      job.set_subject(subject.name());
-      job.mutable_cases()->Add(
-          subject.cases().begin() + first,
-          subject.cases().begin() + std::min(first + share, subject.cases_size()));
-      for (const int dtype : Dtypes(spec, subject)) {
-        job.set_dtype(static_cast<v1::Dtype>(dtype));
-        for (const std::string& device : devices) {
-          job.set_device(device);
-          for (const int variant : variants) {
-            job.set_variant(static_cast<v1::Variant>(variant));
-            jobs.push_back(job);
-          }
+    model.set_subject(subject.name());
+    for (const int dtype : Dtypes(spec, subject)) {
+      model.set_dtype(static_cast<v1::Dtype>(dtype));
+      for (const std::string& device : devices) {
+        model.set_device(device);
+        for (const int variant : variants) {
+          model.set_variant(static_cast<v1::Variant>(variant));
+          Split(spec, subject, model, jobs);
         }
       }
-      if (std::ssize(jobs) > kMaxJobsPerRun) {
-        return absl::InvalidArgumentError(
-            absl::StrCat("the run has more than ", kMaxJobsPerRun, " jobs; split it"));
-      }
+    }
+    if (std::ssize(jobs) > kMaxJobsPerRun) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the run has more than ", kMaxJobsPerRun, " jobs; split it"));
     }
   }
+  // The other steps may not have been expanded yet, and are taken to be of this one's size.
+  const auto timed = [](const v1::RunSpec& other) { return other.options().action() == v1::ACTION_BENCH; };
+  const int64_t timings = std::ssize(jobs) * v1::Phase_MAX * std::max<int64_t>(1, std::ranges::count_if(run.steps(), timed));
+  for (v1::Job& job : jobs) job.set_timings_in_run(timings);
   return jobs;
 }
 

@@ -1,5 +1,7 @@
 #include "server/roster.h"
 
+#include "proto/steps.h"
+
 namespace gradgate {
 
 void MarkAlive(Transaction& store, const v1::Worker& worker, absl::Time now) {
@@ -17,6 +19,7 @@ void MarkGone(Transaction& store, const v1::Worker& worker) {
 
 void ForgetSilentWorkers(Transaction& store, absl::Time now) {
   store.Run("DELETE FROM workers WHERE seen < $1", {absl::ToUnixMicros(now - kLease)});
+  store.Run("UPDATE jobs SET only_worker = '' WHERE only_worker <> '' AND only_worker NOT IN (SELECT id FROM workers)", {});
 }
 
 std::vector<v1::Worker> LiveWorkers(Transaction& store, const std::string& pool, absl::Time now) {
@@ -29,9 +32,10 @@ std::vector<v1::Worker> LiveWorkers(Transaction& store, const std::string& pool,
   return workers;
 }
 
-std::set<std::string> OfferedDevices(Transaction& store, const std::string& pool, absl::Time now) {
+std::set<std::string> OfferedDevices(Transaction& store, const v1::Worker& like, absl::Time now) {
   std::set<std::string> devices;
-  for (const v1::Worker& worker : LiveWorkers(store, pool, now)) {
+  for (const v1::Worker& worker : LiveWorkers(store, like.pool(), now)) {
+    if (!HasLabels(worker.labels(), like.labels())) continue;
     devices.insert(worker.devices().begin(), worker.devices().end());
   }
   return devices;

@@ -1,21 +1,21 @@
 #include "server/run_record.h"
 
-#include <google/protobuf/util/time_util.h>
-
 #include "absl/random/random.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "proto/names.h"
+#include "proto/outcome.h"
+#include "proto/steps.h"
+#include "server/clock.h"
+#include "server/history.h"
+#include "server/judge.h"
 #include "server/plan.h"
+#include "server/retention.h"
 #include "server/roster.h"
 #include "server/series.h"
 
 namespace gradgate {
 namespace {
-
-google::protobuf::Timestamp Timestamp(absl::Time time) {
-  return google::protobuf::util::TimeUtil::MicrosecondsToTimestamp(absl::ToUnixMicros(time));
-}
 
 std::string UnusedId(Transaction& store) {
   absl::BitGen random;
@@ -25,33 +25,68 @@ std::string UnusedId(Transaction& store) {
   }
 }
 
+// A run that another is compared with, which then counts as new for its retention.
+absl::StatusOr<RunRecord> Consult(Transaction& store, const std::string& id, absl::Time now) {
+  ASSIGN_OR_RETURN(RunRecord run, RunRecord::Find(store, id));
+  if (run.running()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("run ", run.summary().id(), " cannot be compared until it has ended"));
+  }
+  store.Run("UPDATE runs SET used = $2 WHERE number = $1", {run.number(), absl::ToUnixMicros(now)});
+  return run;
+}
+
 }  // namespace
 
-RunRecord RunRecord::Create(Transaction& store, const v1::RunSpec& spec,
-                            const std::string& request_id, absl::Time now) {
+absl::StatusOr<RunRecord> RunRecord::Create(Transaction& store, const v1::RunSpec& spec, Origin origin,
+                                            absl::Time now) {
+  if (!spec.baseline().empty()) {
+    ASSIGN_OR_RETURN(const RunRecord baseline, Consult(store, spec.baseline(), now));
+    origin.baseline = baseline.number();
+  }
   v1::Run summary;
   summary.set_id(UnusedId(store));
   summary.set_state(v1::STATE_RUNNING);
-  *summary.mutable_created() = Timestamp(now);
+  summary.set_schedule(origin.schedule);
+  *summary.mutable_created() = TimestampOf(now);
+  *summary.mutable_labels() = spec.labels();
+  RETURN_IF_ERROR(HoldChunks(store, summary.id(), spec.bundle()));
+  v1::Worker needs;
+  needs.set_pool(spec.pool());
+  *needs.mutable_labels() = spec.worker_labels();
   const std::optional<Row> created = store.First(
-      "INSERT INTO runs (id, request_id, action, pool, state, created, served, summary) "
-      "VALUES ($1, $2, $3, $4, $5, $6, 0, $7) RETURNING number",
-      {summary.id(), request_id.empty() ? Value() : request_id, spec.options().action(),
-       spec.pool(), summary.state(), absl::ToUnixMicros(now), summary});
+      "INSERT INTO runs (id, request_id, action, pool, state, created, served, summary, schedule, "
+      "baseline, used, needs) VALUES ($1, $2, $3, $4, $5, $6, 0, $7, $8, $9, $6, $10) RETURNING number",
+      {summary.id(), origin.request_id.empty() ? Value() : origin.request_id,
+       spec.steps().empty() ? spec.options().action() : v1::ACTION_SUITE, spec.pool(), summary.state(),
+       absl::ToUnixMicros(now), summary, origin.schedule, origin.baseline, needs});
   RunRecord run = Load(store, created ? (*created)[0].Int() : 0);
   store.Run("INSERT INTO specs VALUES ($1, $2)", {run.number_, spec});
-  run.Enqueue(v1::Job());
+  if (spec.results_of().empty()) {
+    v1::Job discovery;
+    for (int step = 0; step < StepCount(spec); ++step) {
+      discovery.set_step(step);
+      run.Enqueue(discovery);
+    }
+  } else {
+    ASSIGN_OR_RETURN(const RunRecord source, Consult(store, spec.results_of(), now));
+    if (source.summary().state() != v1::STATE_FINISHED) {
+      return absl::InvalidArgumentError(absl::StrCat("run ", source.summary().id(), " did not finish"));
+    }
+    run.TakeResults(source, now);
+  }
   run.Save();
   return run;
 }
 
 RunRecord RunRecord::Load(Transaction& store, int64_t number) {
   RunRecord run(store, number);
-  if (const auto row =
-          store.First("SELECT pool, action, summary FROM runs WHERE number = $1", {number})) {
-    run.pool_ = (*row)[0].Text();
+  if (const auto row = store.First(
+          "SELECT needs, action, summary, baseline FROM runs WHERE number = $1", {number})) {
+    run.needs_ = store.Parse<v1::Worker>((*row)[0]);
     run.action_ = static_cast<v1::Action>((*row)[1].Int());
     run.summary_ = store.Parse<v1::Run>((*row)[2]);
+    run.baseline_ = (*row)[3].Int();
   }
   return run;
 }
@@ -75,53 +110,103 @@ int64_t RunRecord::results() const {
   return total;
 }
 
-v1::RunSpec RunRecord::Spec() const {
+const v1::RunSpec& RunRecord::Spec() const {
+  if (spec_) return *spec_;
   const auto row = store_->First("SELECT spec FROM specs WHERE run = $1", {number_});
-  return row ? store_->Parse<v1::RunSpec>((*row)[0]) : v1::RunSpec();
+  return spec_.emplace(row ? store_->Parse<v1::RunSpec>((*row)[0]) : v1::RunSpec());
 }
 
 void RunRecord::Complete(const v1::Job& job, const v1::JobOutcome& outcome, absl::Time now) {
   summary_.set_jobs_done(summary_.jobs_done() + 1);
-  for (const v1::Result& result : outcome.results()) Append(result, now);
-  if (job.subject().empty()) Expand(outcome, now);
+  for (const v1::Result& result : outcome.results()) Admit(job, result, now);
+  if (job.subject().empty()) Expand(job.step(), outcome, now);
   if (summary_.jobs_done() == summary_.jobs()) End(v1::STATE_FINISHED, "", now);
   Save();
 }
 
 void RunRecord::End(v1::State state, std::string_view message, absl::Time now) {
   if (!running()) return;
+  for (const Row& row : store_->Run("SELECT job FROM jobs WHERE run = $1 AND rerun = 1", {number_})) {
+    v1::Result suspect = store_->Parse<v1::Job>(row[0]).suspect();
+    Judge::GiveUp("the run ended before its rerun", suspect);
+    Append(std::move(suspect), now);
+  }
   summary_.set_state(state);
   summary_.set_message(message);
-  *summary_.mutable_finished() = Timestamp(now);
+  *summary_.mutable_finished() = TimestampOf(now);
   store_->Run("DELETE FROM jobs WHERE run = $1", {number_});
   store_->Run("UPDATE runs SET state = $2, summary = $3 WHERE number = $1",
               {number_, state, summary_});
+  store_->Run(
+      "UPDATE schedules SET ended = $2, outcome = $3, "
+      "succeeded = CASE WHEN $3 = $4 THEN $2 ELSE succeeded END, "
+      "finished_run = CASE WHEN $5 = $6 THEN $1 ELSE finished_run END WHERE last_run = $1",
+      {number_, absl::ToUnixMicros(now), OutcomeOf(summary_), Outcome::kOk, state, v1::STATE_FINISHED});
 }
 
 void RunRecord::Enqueue(const v1::Job& job) {
-  store_->Run("INSERT INTO jobs (run, device, job) VALUES ($1, $2, $3)",
-              {number_, job.device(), job});
+  // A rerun is kept for the worker that took the first timing, whose hardware it needs.
+  const std::string& worker = job.suspect().worker();
+  const bool kept = job.has_suspect() && store_->First("SELECT 1 FROM workers WHERE id = $1 AND pool = $2",
+                                                       {worker, needs_.pool()});
+  store_->Run("INSERT INTO jobs (run, device, rerun, only_worker, job) VALUES ($1, $2, $3, $4, $5)",
+              {number_, job.device(), job.has_suspect(), kept ? worker : std::string(), job});
   summary_.set_jobs(summary_.jobs() + 1);
 }
 
-void RunRecord::Expand(const v1::JobOutcome& discovery, absl::Time now) {
+void RunRecord::Expand(int step, const v1::JobOutcome& discovery, absl::Time now) {
   if (!discovery.refusal().empty()) return End(v1::STATE_REFUSED, discovery.refusal(), now);
   if (action_ == v1::ACTION_LIST) {
     *summary_.mutable_subjects() = discovery.subjects();
     return;
   }
-  const auto jobs = FanOut(Spec(), discovery, OfferedDevices(*store_, pool_, now));
+  const auto jobs = FanOut(Spec(), step, discovery, OfferedDevices(*store_, needs_, now));
   if (!jobs.ok()) return End(v1::STATE_REFUSED, jobs.status().message(), now);
   for (const v1::Job& job : *jobs) Enqueue(job);
+}
+
+void RunRecord::TakeResults(const RunRecord& source, absl::Time now) {
+  v1::Job job;
+  job.set_timings_in_run(source.results() * v1::Phase_MAX);
+  for (const Row& row : store_->Run("SELECT result FROM results WHERE run = $1 ORDER BY position",
+                                    {source.number()})) {
+    auto result = store_->Parse<v1::Result>(row[0]);
+    result.clear_comparisons();
+    result.clear_baseline_verdict();
+    job.set_step(result.step());
+    Admit(job, std::move(result), now);
+  }
+  if (summary_.jobs() == 0) End(v1::STATE_FINISHED, "", now);
+}
+
+void RunRecord::Admit(const v1::Job& job, v1::Result result, absl::Time now) {
+  result.set_step(job.step());
+  result.set_action(StepOf(Spec(), job.step()).options().action());
+  if (const std::optional<v1::Job> rerun = Judge(*store_, *this).Hear(job, result)) {
+    Enqueue(*rerun);
+  } else {
+    Append(std::move(result), now);
+  }
 }
 
 void RunRecord::Append(v1::Result result, absl::Time now) {
   const int64_t position = results() + 1;
   result.set_id(absl::StrCat(summary_.id(), "-", position));
-  store_->Run("INSERT INTO results VALUES ($1, $2, $3)", {number_, position, result});
+  for (v1::Comparison& comparison : *result.mutable_comparisons()) {
+    comparison.set_result(result.id());
+    // A mute is about a subject's history, and says nothing of a rival that is named outright.
+    const bool stored = baseline_ != 0 || !summary_.schedule().empty();
+    comparison.set_muted(stored && Muted(*store_, result.subject(), result.case_(), now));
+    ++(*summary_.mutable_changes())[comparison.muted() ? kMuted : Name(comparison.change())];
+  }
+  const v1::Options& options = StepOf(Spec(), result.step()).options();
+  store_->Run("INSERT INTO results VALUES ($1, $2, $3, $4)",
+              {number_, position, CaseKey(result, options), result});
   ++(*summary_.mutable_verdicts())[Name(result.verdict())];
+  if (action_ == v1::ACTION_LIST || !Spec().results_of().empty()) return;
+  RecordTimings(*store_, number_, summary_, options, result, now);
   // A private pool is somebody's own command, whose failures must not page the fleet's keeper.
-  if (pool_.empty() && action_ != v1::ACTION_LIST) RecordInSeries(*store_, action_, result, now);
+  if (needs_.pool().empty()) RecordInSeries(*store_, result.action(), result, now);
 }
 
 void RunRecord::Save() {

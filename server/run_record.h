@@ -2,32 +2,44 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "proto/job.pb.h"
+#include "proto/service.pb.h"
 #include "server/database.h"
 
 namespace gradgate {
 
 class RunRecord {
  public:
-  // Stores a new run with its discovery job queued.
-  static RunRecord Create(Transaction& store, const v1::RunSpec& spec,
-                          const std::string& request_id, absl::Time now);
+  struct Origin {
+    std::string request_id;
+    std::string schedule;
+    // The number of the run to compare with, unless the spec names one.
+    int64_t baseline = 0;
+  };
+
+  // Stores a new run with a discovery job queued for each step. One that takes its results from
+  // another has only their reruns queued, and may have ended already.
+  static absl::StatusOr<RunRecord> Create(Transaction& store, const v1::RunSpec& spec, Origin origin,
+                                          absl::Time now);
   static RunRecord Load(Transaction& store, int64_t number);
   // By id, or by a start of one that no other id shares.
   static absl::StatusOr<RunRecord> Find(Transaction& store, const std::string& id);
 
   int64_t number() const { return number_; }
-  const std::string& pool() const { return pool_; }
+  // The pool and the labels that a worker needs to take its jobs.
+  const v1::Worker& needs() const { return needs_; }
+  // The number of the run that it is compared with, or 0.
+  int64_t baseline() const { return baseline_; }
   // Without spec and results.
   const v1::Run& summary() const { return summary_; }
   bool running() const { return summary_.state() == v1::STATE_RUNNING; }
   int64_t results() const;
-  v1::RunSpec Spec() const;
+  const v1::RunSpec& Spec() const;
 
   // Accounts for a job that has just left the queue: stores its results or, for a discovery, queues
   // the jobs that follow from it. Ends the run if no job is left.
@@ -40,15 +52,20 @@ class RunRecord {
   RunRecord(Transaction& store, int64_t number) : store_(&store), number_(number) {}
 
   void Enqueue(const v1::Job& job);
-  void Expand(const v1::JobOutcome& discovery, absl::Time now);
+  void Expand(int step, const v1::JobOutcome& discovery, absl::Time now);
+  void TakeResults(const RunRecord& source, absl::Time now);
+  // Stores the result, or queues its rerun.
+  void Admit(const v1::Job& job, v1::Result result, absl::Time now);
   void Append(v1::Result result, absl::Time now);
   void Save();
 
   Transaction* store_;
   int64_t number_;
-  std::string pool_;
+  v1::Worker needs_;
+  int64_t baseline_ = 0;
   v1::Action action_ = v1::ACTION_UNSPECIFIED;
   v1::Run summary_;
+  mutable std::optional<v1::RunSpec> spec_;  // Read when first needed.
 };
 
 }  // namespace gradgate

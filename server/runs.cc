@@ -6,6 +6,7 @@
 #include "proto/bundle.h"
 #include "proto/limits.h"
 #include "proto/status_macros.h"
+#include "proto/steps.h"
 #include "server/plan.h"
 #include "server/roster.h"
 #include "server/run_record.h"
@@ -18,11 +19,14 @@ constexpr size_t kPageBytes = 2 << 20;
 constexpr int kPageResults = 2000;
 constexpr int kDefaultRunsListed = 20;
 constexpr int kMaxRunsListed = 1000;
+// Uploading a chunk again keeps it from being pruned. Within this time that is not worth a write.
+constexpr absl::Duration kFreshUpload = absl::Hours(1);
 
 // Says which queued jobs no live worker can take, if any.
 std::string WaitingFor(Transaction& store, const RunRecord& run, absl::Time now) {
-  const std::set<std::string> offered = OfferedDevices(store, run.pool(), now);
-  if (offered.empty()) return "waiting for a worker";
+  const std::set<std::string> offered = OfferedDevices(store, run.needs(), now);
+  const std::string labels = LabelsText(run.needs().labels());
+  if (offered.empty()) return absl::StrCat("waiting for a worker", labels.empty() ? "" : " with ", labels);
   for (const std::string device : {"cpu", "cuda"}) {
     if (!offered.contains(device) &&
         store.First("SELECT 1 FROM jobs WHERE run = $1 AND token = 0 AND device = $2 LIMIT 1",
@@ -31,6 +35,20 @@ std::string WaitingFor(Transaction& store, const RunRecord& run, absl::Time now)
     }
   }
   return "";
+}
+
+// Moves the result's comparisons to where clients find them.
+void AddToPage(v1::Result result, v1::Run& page) {
+  page.mutable_comparisons()->MergeFrom(result.comparisons());
+  result.clear_comparisons();
+  if (result.baseline_verdict() != v1::VERDICT_UNSPECIFIED && result.baseline_verdict() != result.verdict()) {
+    v1::VerdictChange& change = *page.add_verdict_changes();
+    change.set_result(result.id());
+    change.set_subject(result.subject());
+    change.set_before(result.baseline_verdict());
+    change.set_after(result.verdict());
+  }
+  *page.add_results() = std::move(result);
 }
 
 }  // namespace
@@ -42,14 +60,9 @@ absl::StatusOr<v1::Run> SubmitRun(Transaction& store, const v1::SubmitRunRequest
           store.First("SELECT number FROM runs WHERE request_id = $1", {request.request_id()})) {
     return RunRecord::Load(store, (*earlier)[0].Int()).summary();
   }
-  for (const v1::Bundle::File& file : request.spec().bundle().files()) {
-    for (const std::string& digest : file.chunks()) {
-      if (!store.First("SELECT 1 FROM chunks WHERE digest = $1", {digest})) {
-        return absl::InvalidArgumentError(absl::StrCat(file.path(), " has not been uploaded"));
-      }
-    }
-  }
-  return RunRecord::Create(store, request.spec(), request.request_id(), now).summary();
+  ASSIGN_OR_RETURN(const RunRecord run,
+                   RunRecord::Create(store, request.spec(), {.request_id = request.request_id()}, now));
+  return run.summary();
 }
 
 absl::StatusOr<v1::WatchRunResponse> ReadRun(Transaction& store, const v1::WatchRunRequest& request,
@@ -67,7 +80,7 @@ absl::StatusOr<v1::WatchRunResponse> ReadRun(Transaction& store, const v1::Watch
                                  {record.number(), ++cursor});
     if (!row) return absl::DataLossError("the store has lost a result");
     bytes += (*row)[0].Bytes().size();
-    *run.add_results() = store.Parse<v1::Result>((*row)[0]);
+    AddToPage(store.Parse<v1::Result>((*row)[0]), run);
   }
   response.set_cursor(cursor);
   response.set_complete(!record.running() && cursor >= record.results());
@@ -87,6 +100,7 @@ absl::StatusOr<v1::ListRunsResponse> ListRuns(Transaction& store,
     v1::Run& run = *response.add_runs() = record.summary();
     *run.mutable_spec() = record.Spec();
     run.mutable_spec()->clear_bundle();
+    run.mutable_spec()->clear_steps();
   }
   return response;
 }
@@ -108,14 +122,14 @@ absl::StatusOr<v1::ListWorkersResponse> ListWorkers(Transaction& store,
   return response;
 }
 
-absl::StatusOr<v1::Chunk> PutChunk(Transaction& store, const v1::Chunk& chunk, absl::Time /*now*/) {
+absl::StatusOr<v1::Chunk> PutChunk(Transaction& store, const v1::Chunk& chunk, absl::Time now) {
   if (chunk.content().size() > kChunkBytes) {
     return absl::InvalidArgumentError(absl::StrCat("a chunk has at most ", kChunkBytes, " bytes"));
   }
   v1::Chunk stored;
   stored.set_digest(Digest(chunk.content()));
-  store.Run("INSERT INTO chunks VALUES ($1, $2) ON CONFLICT DO NOTHING",
-            {stored.digest(), Blob{chunk.content()}});
+  store.Run("INSERT INTO chunks VALUES ($1, $2, $3) ON CONFLICT (digest) DO UPDATE SET uploaded = $2 WHERE chunks.uploaded < $4",
+            {stored.digest(), absl::ToUnixMicros(now), Blob{chunk.content()}, absl::ToUnixMicros(now - kFreshUpload)});
   return stored;
 }
 

@@ -7,8 +7,10 @@
 #include "absl/time/clock.h"
 #include "proto/bundle.h"
 #include "proto/status_macros.h"
+#include "server/history.h"
 #include "server/leases.h"
 #include "server/runs.h"
+#include "server/schedules.h"
 
 namespace gradgate {
 namespace {
@@ -93,6 +95,22 @@ Service::Reactor* Service::CancelRun(Context* context, const v1::CancelRunReques
 Service::Reactor* Service::ListWorkers(Context* context, const v1::ListWorkersRequest* request,
                                        v1::ListWorkersResponse* response) {
   return Answer(context, Access::kRead, gradgate::ListWorkers, request, response);
+}
+
+Service::Reactor* Service::GetHistory(Context* context, const v1::HistoryRequest* request, v1::HistoryResponse* response) {
+  return Answer(context, Access::kRead, gradgate::GetHistory, request, response);
+}
+
+Service::Reactor* Service::Accept(Context* context, const v1::AcceptRequest* request, v1::AcceptResponse* response) {
+  return Answer(context, Access::kWrite, gradgate::Accept, request, response);
+}
+
+Service::Reactor* Service::SetMute(Context* context, const v1::MuteRequest* request, v1::Mutes* response) {
+  return Answer(context, Access::kWrite, gradgate::SetMute, request, response);
+}
+
+Service::Reactor* Service::EditSchedules(Context* context, const v1::ScheduleRequest* request, v1::Schedules* response) {
+  return Answer(context, Access::kWrite, gradgate::EditSchedules, request, response);
 }
 
 Service::Reactor* Service::PutChunk(Context* context, const v1::Chunk* request,

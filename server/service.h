@@ -29,6 +29,10 @@ class Service final : public v1::Coordinator::CallbackService {
   Reactor* ListRuns(Context*, const v1::ListRunsRequest*, v1::ListRunsResponse*) override;
   Reactor* CancelRun(Context*, const v1::CancelRunRequest*, v1::Run*) override;
   Reactor* ListWorkers(Context*, const v1::ListWorkersRequest*, v1::ListWorkersResponse*) override;
+  Reactor* GetHistory(Context*, const v1::HistoryRequest*, v1::HistoryResponse*) override;
+  Reactor* Accept(Context*, const v1::AcceptRequest*, v1::AcceptResponse*) override;
+  Reactor* SetMute(Context*, const v1::MuteRequest*, v1::Mutes*) override;
+  Reactor* EditSchedules(Context*, const v1::ScheduleRequest*, v1::Schedules*) override;
   Reactor* PutChunk(Context*, const v1::Chunk*, v1::Chunk*) override;
   Reactor* GetChunk(Context*, const v1::Chunk*, v1::Chunk*) override;
   Reactor* Work(Context*, const v1::WorkRequest*, v1::WorkResponse*) override;

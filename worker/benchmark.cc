@@ -77,6 +77,8 @@ v1::Result TimeInTurns(const Contender& subject, const Contender& baseline,
     }
     if (number == 1) {
       result = round.results[0];
+      // Sharing the caches with another subject changes the times.
+      result.mutable_fingerprint()->mutable_method()->append(", in turns");
       LeaveUncompared(v1::CHANGE_NO_BASELINE, baseline_name, "the baseline has no backward", result);
     }
     plan.phases.clear();

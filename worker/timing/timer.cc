@@ -141,6 +141,14 @@ double Timer::Sample(v1::Phase phase, int calls, bool cold) {
 std::string Timer::Inspect(v1::Timing& timing) {
   const v1::Phase phase = timing.phase();
   stopwatch_.ReportClocks(timing);
+  const Instance& instance = subject().instance();
+  const auto work = [&](double forward, double backward) -> double {
+    if (phase == v1::PHASE_FORWARD) return forward;
+    if (phase == v1::PHASE_BACKWARD) return backward;
+    return forward > 0 && backward > 0 ? forward + backward : 0;
+  };
+  timing.set_flops_per_second(work(instance.flops, instance.backward_flops));
+  timing.set_bytes_per_second(work(instance.bytes, instance.backward_bytes));
   Pass pass = Ready(phase, rotation_.front());
   timing.set_peak_memory_bytes(
       PeakMemory(device(), [&] { Perform(phase, pass, false); }));

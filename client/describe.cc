@@ -1,0 +1,135 @@
+#include "client/describe.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "proto/outcome.h"
+
+namespace gradgate {
+namespace {
+
+// Up to this many comparisons are all worth a line.
+constexpr int kFewComparisons = 24;
+
+Table Headed(std::vector<std::string> heading, Table rows) {
+  if (!rows.empty()) rows.insert(rows.begin(), std::move(heading));
+  return rows;
+}
+
+template <typename Enum>
+std::vector<std::string> Counts(const google::protobuf::Map<std::string, int32_t>& counts) {
+  const auto& type = *google::protobuf::GetEnumDescriptor<Enum>();
+  std::vector<std::string> names, parts;
+  for (int value = 1; value < type.value_count(); ++value) names.push_back(NameOf(type, value));
+  names.emplace_back(kMuted);
+  for (const std::string& name : names) {
+    if (counts.contains(name)) parts.push_back(absl::StrCat(counts.at(name), " ", name));
+  }
+  return parts;
+}
+
+std::string Scaled(double value, double step, const std::array<const char*, 5>& units) {
+  size_t unit = 0;
+  for (; value >= 999.5 && unit + 1 < units.size(); ++unit) value /= step;
+  return absl::StrFormat("%.3g %s", value, units.at(unit));
+}
+
+std::string TimingText(const v1::Timing& timing) {
+  std::string text = absl::StrFormat("%s +-%.0f%%", SecondsText(timing.median_seconds()),
+                                     50 * timing.spread_seconds() / timing.median_seconds());
+  if (timing.has_cold()) absl::StrAppend(&text, ", cold ", SecondsText(timing.cold().median_seconds()));
+  if (timing.throttled()) text += ", throttled";
+  return text;
+}
+
+std::string RateText(const v1::Timing& timing) {
+  std::vector<std::string> rates;
+  if (timing.flops_per_second() > 0) {
+    rates.push_back(Scaled(timing.flops_per_second(), 1000, {"FLOP/s", "kFLOP/s", "MFLOP/s", "GFLOP/s", "TFLOP/s"}));
+  }
+  if (timing.bytes_per_second() > 0) {
+    rates.push_back(Scaled(timing.bytes_per_second(), 1000, {"B/s", "kB/s", "MB/s", "GB/s", "TB/s"}));
+  }
+  return absl::StrJoin(rates, ", ");
+}
+
+}  // namespace
+
+std::string RatioText(const v1::Comparison& comparison) {
+  if (comparison.ratio() == 0) return "";
+  return absl::StrFormat("%.2fx (%.2f to %.2f)", comparison.ratio(), comparison.ratio_low(),
+                         comparison.ratio_high());
+}
+
+std::string ChangeText(const v1::Comparison& comparison) {
+  return Name(comparison.change()) + (comparison.muted() ? " (muted)" : "");
+}
+
+std::string TallyText(const v1::Run& run) {
+  if (run.verdicts().empty()) return "no results";
+  return absl::StrCat(absl::StrJoin(Counts<v1::Verdict>(run.verdicts()), ", "),
+                      run.changes().empty() ? "" : "; ",
+                      absl::StrJoin(Counts<v1::Change>(run.changes()), ", "));
+}
+
+Table ComparisonsTable(const v1::Run& run, bool all) {
+  all |= run.comparisons_size() <= kFewComparisons;
+  Table rows;
+  for (const v1::Change change : {v1::CHANGE_SLOWER, v1::CHANGE_INCONCLUSIVE, v1::CHANGE_FASTER,
+                                  v1::CHANGE_NO_BASELINE, v1::CHANGE_SAME}) {
+    int shown = 0;
+    for (const v1::Comparison& one : run.comparisons()) {
+      if (one.change() != change || (!all && (change == v1::CHANGE_SAME || one.muted()))) continue;
+      // One is enough to say why there is no baseline; the tally says for how many.
+      if (!all && change == v1::CHANGE_NO_BASELINE && shown++ > 0) continue;
+      const std::string before = one.ratio() == 0 ? "" : " " + SecondsText(one.baseline_seconds());
+      rows.push_back({ChangeText(one), CaseName(one), FullSettingText(one), Name(one.phase()),
+                      SecondsText(one.seconds()), one.baseline() + before, RatioText(one), one.message()});
+    }
+  }
+  const bool noted = std::ranges::any_of(rows, [](const auto& row) { return !row.back().empty(); });
+  return Headed({"CHANGE", "SUBJECT", "ON", "PHASE", "TIME", "BASELINE", "RATIO", noted ? "NOTE" : ""},
+                std::move(rows));
+}
+
+Table VerdictChangesTable(const v1::Run& run) {
+  std::map<std::string_view, const v1::Result*> results;
+  for (const v1::Result& result : run.results()) results[result.id()] = &result;
+  Table rows;
+  for (const v1::VerdictChange& change : run.verdict_changes()) {
+    const v1::Result& result = *results.at(change.result());
+    const char* kind = "changed";
+    if (Wrong(change.after()) && !Wrong(change.before())) kind = "newly failing";
+    if (Wrong(change.before()) && change.after() == v1::VERDICT_PASS) kind = "fixed";
+    rows.push_back({kind, CaseName(result), FullSettingText(result), Name(change.before()), Name(change.after())});
+  }
+  std::ranges::stable_sort(rows, std::greater(), [](const auto& row) { return row[0]; });
+  return Headed({"VERDICT", "SUBJECT", "ON", "WAS", "IS"}, std::move(rows));
+}
+
+Table TimingsTable(const v1::Run& run) {
+  Table rows;
+  bool rates = false;
+  for (const v1::Result& result : run.results()) {
+    if (result.timings().empty()) continue;
+    std::vector<std::string> row = {CaseName(result), SettingText(result), SizesText(result.sizes()), "", "", ""};
+    int64_t peak = 0;
+    for (const v1::Timing& timing : result.timings()) {
+      row.at(2 + timing.phase()) = TimingText(timing);
+      peak = std::max(peak, timing.peak_memory_bytes());
+    }
+    row.push_back(Scaled(static_cast<double>(peak), 1024, {"B", "KiB", "MiB", "GiB", "TiB"}));
+    const v1::Timing* forward = FindTiming(result, v1::PHASE_FORWARD);
+    row.push_back(forward != nullptr ? RateText(*forward) : "");
+    rates |= !row.back().empty();
+    rows.push_back(std::move(row));
+  }
+  std::ranges::sort(rows);
+  return Headed({"SUBJECT", "ON", "SIZES", "FORWARD", "BACKWARD", "BOTH", "PEAK", rates ? "FORWARD RATE" : ""},
+                std::move(rows));
+}
+
+}  // namespace gradgate

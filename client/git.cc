@@ -1,0 +1,127 @@
+#include "client/git.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
+#include "client/bundler.h"
+#include "client/suite.h"
+#include "proto/status_macros.h"
+#include "proto/text.h"
+#include "worker/process.h"
+
+namespace gradgate {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr absl::Duration kFetchPatience = absl::Minutes(10);
+constexpr absl::Duration kLocalPatience = absl::Seconds(5);
+constexpr size_t kCommitLength = 40;
+
+// Returns what it printed.
+absl::StatusOr<std::string> Git(const fs::path& folder, const std::vector<std::string>& arguments,
+                                absl::Duration patience, const std::stop_token& stop = {}) {
+  // ext:: runs a command, and a link could lead out of the checkout.
+  std::vector<std::string> command = {"git", "-C", folder, "-c", "protocol.ext.allow=never",
+                                      "-c", "core.symlinks=false"};
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  std::vector<std::string> environment = {"GIT_TERMINAL_PROMPT=0"};
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view name = std::string_view(*entry).substr(0, std::string_view(*entry).find('='));
+    // A git hook sets the last three, which would point git at the hook's own repository.
+    if (name != "GRADGATE_TOKEN" && name != "GIT_DIR" && name != "GIT_WORK_TREE" && name != "GIT_INDEX_FILE") {
+      environment.emplace_back(*entry);
+    }
+  }
+  ASSIGN_OR_RETURN(const auto process, Process::Spawn(command, environment));
+  const absl::Time deadline = absl::Now() + patience;
+  while (process->Wait(absl::Milliseconds(100)) == Process::Event::kNone) {
+    if (stop.stop_requested()) return absl::CancelledError("stopped");
+    if (absl::Now() > deadline) {
+      return absl::DeadlineExceededError(
+          absl::StrCat("git ", arguments[0], " took over ", absl::FormatDuration(patience)));
+    }
+  }
+  const int status = process->End(kLocalPatience);
+  std::string output = process->TakeOutput();
+  absl::StripAsciiWhitespace(&output);
+  if (status == 0) return output;
+  return absl::UnavailableError(absl::StrCat("git ", arguments[0], " failed: ", output));
+}
+
+}  // namespace
+
+void AddGitLabels(const fs::path& folder, LabelMap& labels) {
+  const auto answer = Git(folder, {"rev-parse", "HEAD", "--abbrev-ref", "HEAD"}, kLocalPatience);
+  const std::vector<std::string> lines = absl::StrSplit(answer.value_or(""), '\n');
+  if (lines.size() != 2 || lines[0].size() < kCommitLength) return;
+  labels.try_emplace("commit", lines[0]);
+  if (lines[1] != "HEAD") labels.try_emplace("branch", lines[1]);
+  // CI systems check out a commit, and name its branch in the environment.
+  for (const char* variable : {"GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_COMMIT_REF_NAME"}) {
+    const char* branch = std::getenv(variable);
+    if (branch != nullptr && *branch != '\0') labels.try_emplace("branch", Tail(branch));
+  }
+}
+
+absl::Status ValidateSource(const v1::Schedule& schedule) {
+  const std::string& repository = schedule.repository();
+  if (repository.starts_with('-') || std::ranges::any_of(repository, absl::ascii_iscntrl)) {
+    return absl::InvalidArgumentError(absl::StrCat("'", repository, "' is no repository"));
+  }
+  if (const size_t scheme = repository.find("://"); scheme != std::string::npos) {
+    const std::string authority = repository.substr(scheme + 3, repository.find('/', scheme + 3) - scheme - 3);
+    const size_t at = authority.find('@');
+    if (at != std::string::npos && authority.find(':') < at) {
+      return absl::InvalidArgumentError(
+          "a password in the repository's URL would be stored and shown; give the server's git a "
+          "credential helper or an SSH key");
+    }
+  }
+  const std::string& ref = schedule.ref();
+  if (ref.starts_with('-') || ref.starts_with('+') || ref.find_first_of(":*^ ") != std::string::npos ||
+      std::ranges::any_of(ref, absl::ascii_iscntrl)) {
+    return absl::InvalidArgumentError(absl::StrCat("'", ref, "' is no branch, tag or commit"));
+  }
+  const fs::path suite = fs::path(schedule.spec().suite()).lexically_normal();
+  if (suite.empty() || suite.is_absolute() || *suite.begin() == "..") {
+    return absl::InvalidArgumentError("with --repository, the suite is a path within it");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::RunSpec> CheckOut(const v1::Schedule& schedule, const Connection& connection,
+                                     const std::stop_token& stop) {
+  RETURN_IF_ERROR(ValidateSource(schedule));
+  std::error_code error;
+  std::string folder = fs::absolute(fs::temp_directory_path(error) / "gradgate-XXXXXX").lexically_normal();
+  if (mkdtemp(folder.data()) == nullptr) return absl::ErrnoToStatus(errno, "cannot create " + folder);
+  const absl::Cleanup remove = [&] { fs::remove_all(folder, error); };
+
+  const std::string ref = schedule.ref().empty() ? "HEAD" : schedule.ref();
+  for (const std::vector<std::string>& arguments :
+       {std::vector<std::string>{"init", "--quiet"},
+        {"fetch", "--quiet", "--depth=1", "--no-tags", "--", schedule.repository(), ref},
+        {"checkout", "--quiet", "--detach", "FETCH_HEAD"}}) {
+    RETURN_IF_ERROR(Git(folder, arguments, kFetchPatience, stop).status());
+  }
+  const std::string& name = schedule.spec().suite();
+  ASSIGN_OR_RETURN(Suite suite, ReadSuite(fs::path(folder) / name, name));
+  LabelMap& labels = *suite.spec.mutable_labels();
+  for (const auto& [key, value] : schedule.spec().labels()) labels[key] = value;
+  labels.try_emplace("branch", ref);
+  AddGitLabels(folder, labels);
+  ASSIGN_OR_RETURN(*suite.spec.mutable_bundle(),
+                   UploadFiles(suite.spec, {suite.includes, suite.folder, folder}, connection));
+  return std::move(suite.spec);
+}
+
+}  // namespace gradgate

@@ -1,0 +1,85 @@
+#include "client/history_report.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "client/describe.h"
+#include "proto/outcome.h"
+#include "proto/steps.h"
+#include "proto/text.h"
+#include "server/history.h"
+
+namespace gradgate {
+namespace {
+
+constexpr size_t kShortCommit = 10;
+
+std::string ShiftText(const v1::Series::Shift& shift) {
+  return absl::StrFormat("%s%s, %.2fx", shift.drift() ? "drifting " : "",
+                         shift.ratio() > 1 ? "slower" : "faster", shift.ratio());
+}
+
+std::string PointLabels(const v1::Series::Point& point) {
+  LabelMap labels = point.labels();
+  if (labels.contains("commit")) labels["commit"] = labels["commit"].substr(0, kShortCommit);
+  return LabelsText(labels);
+}
+
+std::string SeriesText(const v1::Series& series, bool points) {
+  const v1::Result& of = series.of();
+  const std::string heading = absl::StrCat(
+      CaseName(of), "  ", FullSettingText(of), "  ", Name(series.phase()),
+      series.schedule().empty() ? "" : "  schedule ", series.schedule(), "\n  ", series.points_size(),
+      series.points_size() == 1 ? " run" : " runs", " on ", HardwareText(of.fingerprint()),
+      series.shifts().empty() ? "; no change found\n" : "\n");
+  Table table;
+  for (int i = 0; i < series.points_size(); ++i) {
+    const v1::Series::Point& point = series.points(i);
+    const auto shift = std::ranges::find(series.shifts(), point.run(), &v1::Series::Shift::run);
+    std::string note = shift != series.shifts().end() ? "<- " + ShiftText(*shift) : "";
+    if (!points && note.empty() && i + 1 < series.points_size()) continue;
+    if (point.run() == series.baseline()) note += note.empty() ? "(baseline)" : " (baseline)";
+    if (i > 0 && point.torch() != series.points(i - 1).torch()) note += " PyTorch " + point.torch();
+    table.push_back({"  " + point.run(), TimeText(point.time()), SecondsText(point.seconds()), PointLabels(point), note});
+  }
+  return Printable(heading) + TableText(table);
+}
+
+}  // namespace
+
+std::string HistoryText(const v1::HistoryResponse& history, bool points) {
+  std::string text;
+  for (const v1::Series& series : history.series()) text += SeriesText(series, points);
+  if (history.left_out() > 0) {
+    absl::StrAppend(&text, history.left_out(), " more series match; name fewer subjects\n");
+  }
+  return text;
+}
+
+std::string MutesText(const v1::Mutes& mutes) {
+  Table table = {{"MUTED", "UNTIL", "REASON"}};
+  for (const v1::Mute& mute : mutes.mutes()) {
+    table.push_back({mute.subjects(), TimeText(mute.until()), mute.reason()});
+  }
+  return TableText(table);
+}
+
+std::string SchedulesText(const v1::Schedules& schedules) {
+  Table table = {{"SCHEDULE", "CRON", "ZONE", "NEXT", "LAST RUN", "SUITE"}};
+  for (const v1::Schedule& schedule : schedules.schedules()) {
+    const v1::Run& run = schedule.last_run();
+    std::string last;
+    if (schedule.has_last_run()) {
+      last = absl::StrCat(run.id(), " ", run.has_finished() ? OutcomeName(OutcomeOf(run)) : "running");
+    }
+    std::string suite = schedule.spec().suite();
+    if (!schedule.repository().empty()) {
+      absl::StrAppend(&suite, " in ", schedule.repository(), schedule.ref().empty() ? "" : " at ", schedule.ref());
+    }
+    table.push_back({schedule.name(), schedule.cron(), schedule.timezone().empty() ? "UTC" : schedule.timezone(),
+                     TimeText(schedule.next()), last, suite});
+  }
+  return TableText(table);
+}
+
+}  // namespace gradgate

@@ -1,0 +1,58 @@
+#include "client/values.h"
+
+#include <cmath>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "absl/time/time.h"
+
+namespace gradgate {
+namespace {
+
+absl::Status Refusal(std::string_view what, std::string_view form, std::string_view text) {
+  return absl::InvalidArgumentError(absl::StrCat(what, " takes ", form, ", not '", text, "'"));
+}
+
+}  // namespace
+
+absl::StatusOr<double> ParseSeconds(std::string_view text, std::string_view what) {
+  std::string plain = absl::StrReplaceAll(absl::AsciiStrToLower(text), {{" ", ""}});
+  const bool days = plain.ends_with('d');
+  if (days) plain.back() = 'h';
+  absl::Duration duration;
+  if ((absl::ParseDuration(plain, &duration) || absl::ParseDuration(plain + "s", &duration)) &&
+      duration > absl::ZeroDuration() && duration < absl::InfiniteDuration()) {
+    return absl::ToDoubleSeconds(duration) * (days ? 24 : 1);
+  }
+  return Refusal(what, "a time such as 90s or 5m", text);
+}
+
+absl::StatusOr<double> ParseFraction(std::string_view text, std::string_view what) {
+  std::string_view number = absl::StripAsciiWhitespace(text);
+  const bool percent = absl::ConsumeSuffix(&number, "%");
+  double value = 0;
+  // A bare 5 could mean 5% or five times.
+  if (absl::SimpleAtod(number, &value) && std::isfinite(value) && value > 0 && (percent || value < 1)) {
+    return percent ? value / 100 : value;
+  }
+  return Refusal(what, "a share such as 5% or 0.05", text);
+}
+
+absl::StatusOr<int64_t> ParseWhole(std::string_view text, std::string_view what) {
+  int64_t value = 0;
+  if (absl::SimpleAtoi(text, &value)) return value;
+  return Refusal(what, "a whole number", text);
+}
+
+absl::Status ParseDevices(const std::vector<std::string>& names,
+                          google::protobuf::RepeatedPtrField<std::string>& devices) {
+  for (const std::string& name : names) {
+    ASSIGN_OR_RETURN(*devices.Add(), ParseDevice(name));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace gradgate

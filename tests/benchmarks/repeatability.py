@@ -1,0 +1,36 @@
+"""How well one median repeats from process to process, how long it takes, and the overhead."""
+
+import statistics
+import subprocess
+import tempfile
+
+from tests.benchmarks import _peer
+from tests.support.planted import write_cases
+from tests.support.service import ROOT, Gradgate
+
+RUNS = 20
+CASE = "gradgate.case(name='mm')(lambda make: gradgate.Call(torch.mm, (make(168, 168), make(168, 168))))"
+# blocked_autorange's default.
+PEER_SECONDS = 0.2
+
+
+def main():
+    found = {"gradgate": [], "blocked_autorange": []}
+    with tempfile.TemporaryDirectory() as folder, Gradgate(folder) as cli:
+        write_cases(cli.folder / "cases.py", CASE)
+        for _ in range(RUNS):
+            (result,) = cli.json("bench", "cases.py", "--phase", "forward")["results"]
+            # The case's whole time: building it and checking its output too.
+            found["gradgate"].append((result["timings"][0]["median_seconds"], result["seconds"]))
+            (peer,) = _peer.measure(folder, ["cases.py::mm"], PEER_SECONDS)
+            found["blocked_autorange"].append((peer["median"], peer["took"]))
+    for name, runs in found.items():
+        medians, took = zip(*runs, strict=True)
+        low, middle, high = statistics.quantiles(medians)
+        print(
+            f"{name}: {middle * 1e6:.1f} us; from run to run, interquartile range "
+            f"{(high - low) / middle:.1%} and standard deviation {statistics.stdev(medians) / middle:.1%}; "
+            f"takes {statistics.median(took):.3f} s"
+        )
+    print(_peer.load(), flush=True)
+    subprocess.run([ROOT / "dev", "bazel", "run", "--config=quiet", "//tests:timer_overhead"], check=True)

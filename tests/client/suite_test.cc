@@ -1,0 +1,108 @@
+#include "client/suite.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <fstream>
+
+#include "client/formats.h"
+#include "client/git.h"
+
+namespace gradgate {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::Not;
+using ::testing::StartsWith;
+
+absl::StatusOr<Suite> SuiteOf(const std::string& text) {
+  const std::string path = testing::TempDir() + "/suite.yaml";
+  std::ofstream(path) << text;
+  return ReadSuite(path, "s.yaml");
+}
+
+TEST(Suite, BlocksInheritAndSizesMultiply) {
+  const v1::RunSpec spec = SuiteOf(R"(
+subjects: [nn.Linear]
+dtypes: float64
+checks: [gradient, layout]
+timings:
+  dtypes: [f32]
+  threshold: 10%
+  sizes: {batch: [1, 2], in: [3, 4, 5]}
+)").value().spec;
+  ASSERT_EQ(spec.steps_size(), 1 + 6);
+  EXPECT_THAT(spec.steps(0).options().checks(), ElementsAre(v1::CHECK_GRADIENT, v1::CHECK_LAYOUT));
+  EXPECT_THAT(spec.steps(0).dtypes(), ElementsAre(v1::DTYPE_FLOAT64));
+  EXPECT_THAT(spec.steps(6).dtypes(), ElementsAre(v1::DTYPE_FLOAT32));
+  EXPECT_EQ(spec.steps(6).options().sizes().at("in"), 5);
+  EXPECT_EQ(spec.steps(6).options().threshold(), 0.1);
+}
+
+TEST(Suite, AFileSavedOnWindowsMeansTheSame) {
+  const auto clean = SuiteOf("subjects: [nn.GELU]\ndtypes: [float32, bfloat16]\ntimings: true\n");
+  const auto saved = SuiteOf(
+      "\xEF\xBB\xBF\r\nSubjects:\r\n\r\n  - nn.GELU \r\nDTYPES: Float32, BF16\r\nTimings: Yes\r\n\r\n");
+  EXPECT_EQ(saved.value().spec.SerializeAsString(), clean.value().spec.SerializeAsString());
+}
+
+TEST(Suite, AMistakeIsRefusedWithItsLine) {
+  const std::map<std::string, std::string> mistakes = {
+      {"dtpyes: f32", "s.yaml:2: unknown key 'dtpyes'; did you mean dtypes?"},
+      {"dtypes:\n  - f32\n  - flaot64", "s.yaml:4: unknown dtype 'flaot64'"},
+      {"timings:\n  threshold: 5", "s.yaml:3: threshold takes a share such as 5%"},
+      {"timings:\n  threads: 0", "s.yaml:3: threads must be from 1"},
+      {"sizes:\n  batch: -1", "s.yaml:3: the size batch must be"},
+      {"subjects: nn.ReLU", "s.yaml:2: 'subjects' is given twice"},
+      {"devices: []", "s.yaml:2: 'devices' has no value"},
+      {"include: missing", "s.yaml:2: no such file"},
+      {"checks: no", "s.yaml:1: the suite has neither"},
+      {"exclude: [a", "s.yaml:"}};
+  for (const auto& [text, error] : mistakes) {
+    EXPECT_THAT(std::string(SuiteOf("subjects: nn.GELU\n" + text).status().message()), StartsWith(error));
+  }
+}
+
+TEST(Git, NeitherARepositoryNorARefCanBeAnOption) {
+  const auto valid = [](const char* repository, const char* ref, const char* suite) {
+    v1::Schedule schedule;
+    schedule.set_repository(repository);
+    schedule.set_ref(ref);
+    schedule.mutable_spec()->set_suite(suite);
+    return ValidateSource(schedule).ok();
+  };
+  EXPECT_TRUE(valid("ssh://git@example.com:22/kernels.git", "release/1.0", "ci/nightly.yaml"));
+  EXPECT_FALSE(valid("--version", "main", "s.yaml"));
+  EXPECT_FALSE(valid("kernels", "--all", "s.yaml"));
+  EXPECT_FALSE(valid("kernels", "main:other", "s.yaml"));
+  EXPECT_FALSE(valid("https://me:secret@example.com/kernels.git", "main", "s.yaml"));
+  EXPECT_FALSE(valid("kernels", "main", "ci/../../s.yaml"));
+}
+
+TEST(Formats, UsersTextStaysText) {
+  v1::Run run;
+  v1::Result& result = *run.add_results();
+  result.set_subject("<b>|`@x\x1b");
+  result.set_verdict(v1::VERDICT_FAIL);
+  result.set_message("```\n]]>&");
+  run.add_comparisons()->set_subject(result.subject());
+  run.mutable_comparisons(0)->set_change(v1::CHANGE_SLOWER);
+  EXPECT_THAT(JunitXml(run), HasSubstr(R"(classname="&lt;b&gt;|`@x\x1b")"));
+  EXPECT_THAT(JunitXml(run), Not(HasSubstr("]]>")));
+  EXPECT_THAT(Markdown(run, ""), HasSubstr(R"(| `` <b>\|`@x\x1b `` |)"));
+  EXPECT_THAT(Markdown(run, ""), HasSubstr("\n````text\n"));
+}
+
+TEST(Formats, MarkdownFitsAPullRequestAndAnEmptyRunIsNotGreen) {
+  v1::Run run;
+  EXPECT_THAT(JunitXml(run), HasSubstr(R"(errors="1")"));
+  for (int i = 0; i < 500; ++i) {
+    run.add_results()->set_verdict(v1::VERDICT_FAIL);
+    run.mutable_results(i)->set_message(std::string(8000, 'x'));
+  }
+  EXPECT_LT(Markdown(run, "").size(), 65'536);
+}
+
+}  // namespace
+}  // namespace gradgate

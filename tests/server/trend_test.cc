@@ -1,0 +1,91 @@
+#include "server/trend.h"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "server/cron.h"
+
+namespace gradgate {
+namespace {
+
+std::vector<double> Noisy(int runs, unsigned seed, const std::function<double(int)>& level) {
+  std::mt19937 random(seed);
+  std::vector<double> seconds(runs);
+  for (int i = 0; i < runs; ++i) seconds[i] = level(i) * std::lognormal_distribution(0.0, 0.02)(random);
+  return seconds;
+}
+
+TEST(Trend, NamesTheRunOfAStepAndNoneOfNoise) {
+  int named = 0, false_alarms = 0;
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    const int at = 1 + static_cast<int>(seed % 29);
+    const auto shifts = FindShifts(Noisy(30, seed, [&](int i) { return i < at ? 1 : 1.2; }), 0.05);
+    named += shifts.size() == 1 && std::cmp_equal(shifts[0].index, at) && !shifts[0].drift ? 1 : 0;
+    false_alarms += FindShifts(Noisy(30, seed, [](int) { return 1; }), 0.05).empty() ? 0 : 1;
+  }
+  EXPECT_GE(named, 95);
+  EXPECT_LE(false_alarms, 2);
+}
+
+TEST(Trend, OneOddRunIsNoChangeAndTwoStepsAreTwo) {
+  EXPECT_TRUE(FindShifts({1, 1, 1, 3, 1, 1}, 0.05).empty());
+  EXPECT_TRUE(FindShifts({}, 0.05).empty());
+  const auto shifts = FindShifts({1, 1, 1, 1.5, 1.5, 1.5, 3, 3, 3}, 0.05);
+  ASSERT_EQ(shifts.size(), 2);
+  EXPECT_NEAR(shifts[0].ratio, 1.5, 1e-9);
+  EXPECT_NEAR(shifts[1].ratio, 2, 1e-9);
+}
+
+TEST(Trend, FindsWhereADriftOfOnePercentARunBegan) {
+  const auto shifts = FindShifts(Noisy(50, 1, [](int i) { return std::pow(1.01, std::max(0, i - 20)); }), 0.05);
+  ASSERT_EQ(shifts.size(), 1);
+  EXPECT_TRUE(shifts[0].drift);
+  EXPECT_NEAR(static_cast<double>(shifts[0].index), 21, 4);
+  EXPECT_NEAR(shifts[0].ratio, 1.33, 0.06);
+}
+
+TEST(Trend, ANoisySeriesNeedsALargerChangeAndIsNeverCalledTheSame) {
+  v1::Timing timing;
+  timing.set_median_seconds(1.2);
+  timing.set_low_seconds(1.2);
+  timing.set_high_seconds(1.2);
+  EXPECT_EQ(Deviate(timing, {{1}, RunNoise({1, 1, 1, 5, 5})}, 0.05, 4).change, v1::CHANGE_SLOWER);
+  const double noise = RunNoise({1, 1.3, 1, 1.3, 1, 1.3, 1, 1.3});
+  EXPECT_EQ(Deviate(timing, {{1}, noise}, 0.05, 4).change, v1::CHANGE_INCONCLUSIVE);
+}
+
+// The firings after `start`, in UTC.
+std::string Firings(const char* expression, absl::CivilMinute start, int count) {
+  const Cron cron = Cron::Parse(expression, "Europe/Berlin").value();
+  absl::Time time = absl::FromCivil(start, absl::UTCTimeZone());
+  std::string text;
+  for (int i = 0; i < count; ++i) {
+    time = cron.After(time);
+    text += absl::FormatTime("%m-%d %H:%M,", time, absl::UTCTimeZone());
+  }
+  return text;
+}
+
+TEST(Cron, FiresOnceOnTheNightsThatLoseAndGainAnHour) {
+  EXPECT_EQ(Firings("30 2 * * *", absl::CivilMinute(2027, 3, 27), 3), "03-27 01:30,03-28 01:00,03-29 00:30,");
+  EXPECT_EQ(Firings("30 2 * * *", absl::CivilMinute(2027, 10, 30), 3), "10-30 00:30,10-31 00:30,11-01 01:30,");
+}
+
+TEST(Cron, ReadsNamesRangesAndSteps) {
+  // The 1st of January 2027 is a Friday.
+  EXPECT_EQ(Firings("0 12 * JAN sat-SUN", absl::CivilMinute(2027, 1, 1), 3), "01-02 11:00,01-03 11:00,01-09 11:00,");
+  EXPECT_EQ(Firings("5/30 1 * * *", absl::CivilMinute(2027, 1, 1), 2), "01-01 00:05,01-01 00:35,");
+  EXPECT_EQ(Firings("0 1 5 * mon", absl::CivilMinute(2027, 1, 1), 2), "01-04 00:00,01-05 00:00,");
+}
+
+TEST(Cron, RefusesWhatCannotFire) {
+  for (const char* bad : {"", "0 2 * *", "60 * * * *", "*/0 * * * *", "5-1 * * * *", "0 0 30 2 *"}) {
+    EXPECT_FALSE(Cron::Parse(bad, "").ok()) << bad;
+  }
+  EXPECT_FALSE(Cron::Parse("@daily", "Europe/Atlantis").ok());
+  EXPECT_FALSE(Cron::Parse("@daily", "../zoneinfo/UTC").ok());
+}
+
+}  // namespace
+}  // namespace gradgate
