@@ -11,15 +11,17 @@ namespace {
 constexpr int kMaxSlots = 1024;
 constexpr int kMaxDaysKept = 36'500;
 
-// Repeatable, one value at a time, so that a subject after it is not taken for another value.
-CLI::Option* AddRepeated(CLI::App& command, const char* name, std::vector<std::string>& values,
-                         const char* form, const char* help) {
-  return command.add_option(name, values, help)->allow_extra_args(false)->type_name(form);
+// Repeatable, and taken as typed: CLI11 would split a vector's value at the commas of `[1,2]`.
+void AddRepeated(CLI::App& command, const char* name, std::vector<std::string>& values,
+                 const char* form, const char* help) {
+  command.add_option_function<std::string>(name, [&values](const std::string& value) { values.push_back(value); }, help)
+      ->trigger_on_parse()->type_name(form);
 }
 
+// One argument at a time, so that a subject after it is not taken for another value.
 void AddList(CLI::App& command, const char* name, std::vector<std::string>& values,
-             const char* help) {
-  AddRepeated(command, name, values, "LIST", help)->delimiter(',');
+             const char* help, const char* form = "LIST") {
+  command.add_option(name, values, help)->allow_extra_args(false)->type_name(form)->delimiter(',');
 }
 
 CLI::App& AddCommand(CLI::App& app, const char* name, const char* help, const char* example) {
@@ -62,7 +64,7 @@ void AddRunOptions(CLI::App& command, Arguments& arguments) {
   AddList(command, "--device", arguments.devices, "cpu, cuda (default: all on offer)");
   AddList(command, "--mode", arguments.modes, "train, eval");
   AddList(command, "--variant", arguments.variants, "eager, compiled, decomposed (Python cases)");
-  AddRepeated(command, "--size", arguments.sizes, "NAME=N", "Fix a named size")->delimiter(',');
+  AddList(command, "--size", arguments.sizes, "Fix a named size", "NAME=N");
   AddRepeated(command, "--input", arguments.inputs, "VALUE",
               "An operator's next argument: 8x64, dim=1");
   command.add_option("--seed", arguments.seed, "Seed of every random draw (default: 0)")

@@ -2,11 +2,14 @@
 
 #include <yaml-cpp/yaml.h>
 
+#include <fstream>
 #include <functional>
 #include <map>
 #include <set>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
@@ -131,6 +134,12 @@ Reader Labels(LabelMap& labels) {
   };
 }
 
+absl::StatusOr<uint64_t> ParseSeed(const std::string& text, const char* key) {
+  uint64_t seed = 0;
+  if (absl::SimpleAtoi(text, &seed)) return seed;
+  return absl::InvalidArgumentError(absl::StrCat(key, " takes a whole number from 0, not '", text, "'"));
+}
+
 absl::Status IsSelector(const std::string& text) { return Selector::Parse(text).status(); }
 
 absl::Status ReadExclusion(const Node& node, v1::Exclusion& exclusion) {
@@ -229,7 +238,7 @@ class SuiteReader {
         {"sizes", [&block](const Node& node) { return ReadSizes(node, block); }},
         {"inputs", List(*options.mutable_inputs(), [](const auto&) { return absl::OkStatus(); })},
         {"libraries", List(*options.mutable_libraries(), [this](const auto& path) { return Exists(path); })},
-        {"seed", Option(block, "seed", ParseWhole, std::mem_fn(&v1::Options::set_seed))},
+        {"seed", Option(block, "seed", ParseSeed, std::mem_fn(&v1::Options::set_seed))},
         {"timeout", Option(block, "timeout", ParseSeconds, std::mem_fn(&v1::Options::set_timeout_seconds))},
         {"exclude", exclude}};
   }
@@ -308,6 +317,19 @@ class SuiteReader {
   Suite& suite_;
 };
 
+// YAML's own errors do not name these two, which look like spaces.
+std::string WhitespaceHint(const fs::path& file) {
+  std::ifstream stream(file);
+  std::string line;
+  for (int number = 1; std::getline(stream, line); ++number) {
+    const bool tab = line.find('\t') < line.find_first_not_of(" \t");
+    if (tab || absl::StrContains(line, "\u00A0")) {
+      return absl::StrCat(" (line ", number, " has a ", tab ? "tab" : "no-break space", "; YAML needs plain spaces)");
+    }
+  }
+  return "";
+}
+
 absl::Status Read(const fs::path& file, Suite& suite) {
   try {
     std::vector<Node> documents;
@@ -338,7 +360,7 @@ absl::StatusOr<Suite> ReadSuite(const fs::path& file, const std::string& name) {
   suite.spec.mutable_options()->set_action(v1::ACTION_SUITE);
   const absl::Status status = Read(file, suite);
   if (status.ok()) return suite;
-  return absl::InvalidArgumentError(absl::StrCat(name, ":", status.message()));
+  return absl::InvalidArgumentError(absl::StrCat(name, ":", status.message(), WhitespaceHint(file)));
 }
 
 }  // namespace gradgate

@@ -36,7 +36,6 @@ void Executors::Configure(const v1::Options& options) {
 }
 
 void Executors::Refresh() {
-  if (!workspace_) return;
   Adopt(bundle_);
   for (auto& [command, executor] : executors_) executor.supervisor.Warm(pulse_);
 }

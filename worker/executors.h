@@ -36,6 +36,9 @@ class Executors {
   void Adopt(v1::Bundle bundle);
   void Configure(const v1::Options& options);
 
+  const v1::Bundle& bundle() const { return bundle_; }
+  bool holds_files() const { return workspace_ != nullptr; }
+
   // Replaces executors that hold a run's own code with fresh ones, ahead of the next run.
   void Refresh();
 

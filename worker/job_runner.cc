@@ -1,10 +1,13 @@
 #include "worker/job_runner.h"
 
+#include <google/protobuf/util/message_differencer.h>
+
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "proto/selector.h"
+#include "proto/status_macros.h"
 #include "proto/steps.h"
 #include "proto/verdicts.h"
 #include "worker/benchmark.h"
@@ -72,6 +75,8 @@ JobRunner::JobRunner(Options options, Supervisor::Pulse pulse, Workspace::Fetch 
       own_(options_, pulse_, fetch_) {}
 
 absl::StatusOr<v1::ExecutorReply::Ready> JobRunner::Warm() {
+  // Loading PyTorch would disturb a timing as much as a check does.
+  ASSIGN_OR_RETURN(const auto lock, DeviceLock::Acquire("", false, pulse_));
   const Supervisor::Answer answer = own_.supervisor(Host::kNative).Warm(pulse_);
   if (const auto* failure = std::get_if<v1::Result>(&answer)) {
     return absl::FailedPreconditionError(
@@ -89,7 +94,8 @@ void JobRunner::Adopt(v1::RunSpec spec) {
 
 void JobRunner::Refresh() {
   rival_.reset();
-  own_.Refresh();
+  if (!own_.holds_files()) return;
+  if (const auto lock = DeviceLock::Acquire("", false, pulse_); lock.ok()) own_.Refresh();
 }
 
 const v1::RunSpec& JobRunner::step() const { return StepOf(spec_, step_); }
@@ -202,6 +208,8 @@ bool JobRunner::Check(const v1::Task& task, v1::Result& result) {
 
 v1::Result JobRunner::Time(const v1::Job& job, const v1::Task& task) {
   Contender subject{&own_, Executors::HostOf(task.subject()), task};
+  // As between rounds in two processes, a rerun must not inherit the first timing's luck.
+  if (job.has_suspect()) subject.supervisor().Retire();
   if (!step().against().empty()) return TimeAgainstSubject(job, subject);
   const std::string& python = step().against_python();
   if (python.empty() && !job.has_baseline_bundle()) return TimeAlone(subject, step().options());
@@ -240,7 +248,8 @@ v1::Result JobRunner::TimeAgainstSubject(const v1::Job& job, Contender subject) 
 }
 
 Executors& JobRunner::Rival(const v1::Bundle& bundle) {
-  if (rival_) return *rival_;
+  // Each series of a schedule has a baseline of its own.
+  if (rival_ && google::protobuf::util::MessageDifferencer::Equals(rival_->bundle(), bundle)) return *rival_;
   Options options = options_;
   if (!step().against_python().empty()) {
     options.commands = ExecutorCommands::OfEnvironment(step().against_python());

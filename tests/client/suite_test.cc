@@ -62,6 +62,7 @@ TEST(Suite, AMistakeIsRefusedWithItsLine) {
   for (const auto& [text, error] : mistakes) {
     EXPECT_THAT(std::string(SuiteOf("subjects: nn.GELU\n" + text).status().message()), StartsWith(error));
   }
+  EXPECT_THAT(std::string(SuiteOf("timings:\n\tphases: forward").status().message()), HasSubstr("line 2 has a tab"));
 }
 
 TEST(Git, NeitherARepositoryNorARefCanBeAnOption) {

@@ -56,7 +56,9 @@ void Stopwatch::Record(c10::Event& event) const {
 }
 
 void Stopwatch::Start(bool cold) {
-  if (!device_.is_cpu()) {
+  if (device_.is_cpu()) {
+    preemption_.Start();
+  } else {
     if (cold && !flush_.defined()) {
       flush_ = at::empty({gpu_.l2_bytes > 0 ? 2 * gpu_.l2_bytes : kDefaultFlushBytes},
                          at::TensorOptions(at::kByte).device(device_));
@@ -74,7 +76,9 @@ double Stopwatch::Stop() {
     Synchronise();
   }
   double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-  if (!device_.is_cpu()) {
+  if (device_.is_cpu()) {
+    seconds = preemption_.Without(seconds);
+  } else {
     // Events see one stream only. If the device stayed busy well after them, the subject left work
     // on another, and the host's clock is the one to believe.
     const double by_events = start_event_.elapsedTime(stop_event_) * 1e-3;

@@ -10,6 +10,7 @@
 
 #include "proto/run.pb.h"
 #include "worker/timing/gpu.h"
+#include "worker/timing/preemption.h"
 
 namespace gradgate::timing {
 
@@ -38,6 +39,7 @@ class Stopwatch {
   const Gpu gpu_;
   c10::Event start_event_, stop_event_;
   std::chrono::steady_clock::time_point start_;
+  Preemption preemption_;
   at::Tensor flush_;
   std::optional<Gpu::Clocks> worst_;
 };
