@@ -14,8 +14,11 @@ constexpr int kMaxDaysKept = 36'500;
 // Repeatable, and taken as typed: CLI11 would split a vector's value at the commas of `[1,2]`.
 void AddRepeated(CLI::App& command, const char* name, std::vector<std::string>& values,
                  const char* form, const char* help) {
-  command.add_option_function<std::string>(name, [&values](const std::string& value) { values.push_back(value); }, help)
-      ->trigger_on_parse()->type_name(form);
+  command
+      .add_option_function<std::string>(
+          name, [&values](const std::string& value) { values.push_back(value); }, help)
+      ->trigger_on_parse()
+      ->type_name(form);
 }
 
 // One argument at a time, so that a subject after it is not taken for another value.
@@ -51,7 +54,8 @@ void AddDetachFlag(CLI::App& command, Arguments& arguments) {
 }
 
 void AddSubmitOptions(CLI::App& command, Arguments& arguments) {
-  command.add_option("--baseline", arguments.baseline, "Compare with this stored run")->type_name("RUN");
+  command.add_option("--baseline", arguments.baseline, "Compare with this stored run")
+      ->type_name("RUN");
   AddLabelOption(command, arguments, "Kept with the run, beside its git commit and branch");
   AddDetachFlag(command, arguments);
 }
@@ -79,66 +83,93 @@ void AddTimingCommands(CLI::App& app, Arguments& arguments) {
   CLI::App& bench = AddCommand(app, "bench", "Time forward and backward",
                                "bench cases.py::fused --against cases.py::plain --size rows=512");
   AddRunOptions(bench, arguments);
-  bench.add_option("--against", arguments.against, "Time this subject in turns with each")->type_name("SUBJECT");
-  bench.add_option("--against-python", arguments.against_python,
-                   "Time the same subjects in turns on this interpreter's PyTorch")->type_name("PATH");
+  bench.add_option("--against", arguments.against, "Time this subject in turns with each")
+      ->type_name("SUBJECT");
+  bench
+      .add_option("--against-python", arguments.against_python,
+                  "Time the same subjects in turns on this interpreter's PyTorch")
+      ->type_name("PATH");
   AddList(bench, "--phase", arguments.phases, "forward, backward, forward-backward (default: all)");
   bench.add_option("--threads", arguments.threads, "PyTorch's CPU threads (default: 1)")
       ->check(CLI::PositiveNumber.description(""));
-  bench.add_option("--budget", arguments.budget, "To sample one phase, at most (default: 1s)")->type_name("TIME");
-  bench.add_option("--threshold", arguments.threshold, "The smallest change to report (default: 3% in one process, else 5%)")
+  bench.add_option("--budget", arguments.budget, "To sample one phase, at most (default: 1s)")
+      ->type_name("TIME");
+  bench
+      .add_option("--threshold", arguments.threshold,
+                  "The smallest change to report (default: 3% in one process, else 5%)")
       ->type_name("PERCENT");
 
-  CLI::App& compare = AddCommand(app, "compare", "Compare two stored runs", "compare 7f3a9c21 c04d11e8");
+  CLI::App& compare =
+      AddCommand(app, "compare", "Compare two stored runs", "compare 7f3a9c21 c04d11e8");
   compare.add_option("BASELINE", arguments.baseline, "The earlier run")->required();
-  compare.add_option("RUN", arguments.id, "The later one, whose changed timings are run again")->required();
+  compare.add_option("RUN", arguments.id, "The later one, whose changed timings are run again")
+      ->required();
   AddExecutorOptions(compare, arguments);
 
-  CLI::App& history = AddCommand(app, "history", "Show stored timings, and the runs at which they changed",
-                                 "history nn.LSTM --schedule nightly --phase forward");
+  CLI::App& history =
+      AddCommand(app, "history", "Show stored timings, and the runs at which they changed",
+                 "history nn.LSTM --schedule nightly --phase forward");
   history.add_option("SUBJECT", arguments.selectors, "As for check (default: all)");
   AddList(history, "--dtype", arguments.dtypes, "Only these");
   AddList(history, "--device", arguments.devices, "Only these");
   AddList(history, "--phase", arguments.phases, "Only these");
-  history.add_option("--schedule", arguments.schedule, "Only this schedule's runs")->type_name("NAME");
+  history.add_option("--schedule", arguments.schedule, "Only this schedule's runs")
+      ->type_name("NAME");
   AddLabelOption(history, arguments, "Only runs with this label");
   history.add_option("--limit", arguments.limit, "The latest runs of each series (default: 100)")
       ->check(CLI::PositiveNumber.description(""));
 
-  CLI::App& accept = AddCommand(app, "accept", "Make a schedule's run the baseline of its later ones", "accept 7f3a9c21 nn.LSTM");
+  CLI::App& accept =
+      AddCommand(app, "accept", "Make a schedule's run the baseline of its later ones",
+                 "accept 7f3a9c21 nn.LSTM");
   accept.add_option("RUN", arguments.id, "A run of the schedule")->required();
   accept.add_option("SUBJECT", arguments.selectors, "As for check (default: all)");
 
-  CLI::App& mute = AddCommand(app, "mute", "Keep a subject's timings out of the exit status for a while",
-                              "mute nn.LSTM --for 14d --reason 'cuDNN upgrade'");
+  CLI::App& mute =
+      AddCommand(app, "mute", "Keep a subject's timings out of the exit status for a while",
+                 "mute nn.LSTM --for 14d --reason 'cuDNN upgrade'");
   mute.add_option("SUBJECT", arguments.selectors, "As for check (default: list what is muted)");
-  mute.add_option("--for", arguments.mute_for, "How long")->type_name("TIME")->capture_default_str();
+  mute.add_option("--for", arguments.mute_for, "How long")
+      ->type_name("TIME")
+      ->capture_default_str();
   mute.add_option("--reason", arguments.reason, "Shown in the list");
   AddCommand(app, "unmute", "Lift a mute", "unmute nn.LSTM")
-      .add_option("SUBJECT", arguments.selectors, "As it was muted")->required();
+      .add_option("SUBJECT", arguments.selectors, "As it was muted")
+      ->required();
 }
 
 void AddSuiteCommands(CLI::App& app, Arguments& arguments) {
-  CLI::App& run = AddCommand(app, "run", "Run a suite of checks and timings", "run examples/nightly.yaml");
+  CLI::App& run =
+      AddCommand(app, "run", "Run a suite of checks and timings", "run examples/nightly.yaml");
   run.add_option("SUITE", arguments.suite, "A YAML file")->required();
   AddSubmitOptions(run, arguments);
   AddExecutorOptions(run, arguments);
 
-  const char* example = "schedule add nightly --cron '0 2 * * *' --timezone Europe/Berlin nightly.yaml";
+  const char* example =
+      "schedule add nightly --cron '0 2 * * *' --timezone Europe/Berlin nightly.yaml";
   CLI::App& schedule = AddCommand(app, "schedule", "Run suites by the clock", example);
   schedule.require_subcommand(1);
   AddCommand(schedule, "list", "List schedules", "schedule list");
   CLI::App& add = AddCommand(schedule, "add", "Store a schedule", example);
-  CLI::App& trigger = AddCommand(schedule, "trigger", "Fire a schedule now", "schedule trigger nightly");
-  for (CLI::App* command : {&add, &trigger, &AddCommand(schedule, "remove", "Remove a schedule", "schedule remove nightly")}) {
+  CLI::App& trigger =
+      AddCommand(schedule, "trigger", "Fire a schedule now", "schedule trigger nightly");
+  for (CLI::App* command :
+       {&add, &trigger,
+        &AddCommand(schedule, "remove", "Remove a schedule", "schedule remove nightly")}) {
     command->add_option("NAME", arguments.schedule, "The schedule's")->required();
   }
-  add.add_option("SUITE", arguments.suite, "A YAML file, stored as it is now; or its path in the repository")->required();
+  add.add_option("SUITE", arguments.suite,
+                 "A YAML file, stored as it is now; or its path in the repository")
+      ->required();
   add.add_option("--cron", arguments.cron, "Minute, hour, day, month and weekday")->required();
   add.add_option("--timezone", arguments.timezone, "Such as Europe/Berlin (default: UTC)");
-  CLI::Option* repository = add.add_option("--repository", arguments.repository, "Fetched by the server at each firing")->type_name("URL");
-  add.add_option("--ref", arguments.ref, "A branch, tag or commit (default: HEAD)")->needs(repository);
-  add.add_flag("--replace", arguments.replace, "Change the schedule of this name, and keep its history");
+  CLI::Option* repository =
+      add.add_option("--repository", arguments.repository, "Fetched by the server at each firing")
+          ->type_name("URL");
+  add.add_option("--ref", arguments.ref, "A branch, tag or commit (default: HEAD)")
+      ->needs(repository);
+  add.add_flag("--replace", arguments.replace,
+               "Change the schedule of this name, and keep its history");
   AddLabelOption(add, arguments, "Kept with each run");
   AddDetachFlag(trigger, arguments);
   AddExecutorOptions(trigger, arguments);
@@ -187,7 +218,9 @@ void AddServiceCommands(CLI::App& app, Arguments& arguments) {
       ->capture_default_str();
   server.add_option("--store", arguments.store, "sqlite://PATH (default: in GRADGATE_HOME)")
       ->type_name("URL");
-  server.add_option("--keep-days", arguments.keep_days, "How long the store keeps runs from now on (at first: 90)")
+  server
+      .add_option("--keep-days", arguments.keep_days,
+                  "How long the store keeps runs from now on (at first: 90)")
       ->check(CLI::Range(1, kMaxDaysKept));
 
   CLI::App& worker = AddCommand(app, "worker", "Run jobs for a coordinator",
@@ -224,7 +257,9 @@ absl::StatusOr<Arguments> ParseArguments(int argc, const char* const* argv) {
   app.add_option("--server", arguments.server, "The coordinator (default: run in this process)")
       ->envname("GRADGATE_SERVER")
       ->type_name("HOST:PORT");
-  app.add_option("--format", arguments.format, "text or json; for a run, also junit, markdown or gbench")->type_name("FORMAT");
+  app.add_option("--format", arguments.format,
+                 "text or json; for a run, also junit, markdown or gbench")
+      ->type_name("FORMAT");
   app.add_flag("-v,--verbose", arguments.verbose, "Print every result and check");
   AddRunCommands(app, arguments);
   AddTimingCommands(app, arguments);

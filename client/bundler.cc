@@ -106,8 +106,7 @@ absl::StatusOr<v1::Bundle> Upload(const v1::RunSpec& spec, const FileSources& so
 
 }  // namespace
 
-absl::StatusOr<v1::Bundle> UploadFiles(const v1::RunSpec& spec,
-                                       const FileSources& sources,
+absl::StatusOr<v1::Bundle> UploadFiles(const v1::RunSpec& spec, const FileSources& sources,
                                        const Connection& connection) {
   try {
     return Upload(spec, sources, connection);

@@ -58,7 +58,8 @@ struct Command {
     request.set_limit(arguments.limit);
     ASSIGN_OR_RETURN(const auto history, session.connection().Call(&Stub::GetHistory, request));
     if (history.series().empty()) return absl::NotFoundError("no stored timing matches");
-    printer.Print(history, HistoryText(history, arguments.verbose || history.series_size() <= kFewSeries));
+    printer.Print(history,
+                  HistoryText(history, arguments.verbose || history.series_size() <= kFewSeries));
     return kExitOk;
   }
 
@@ -98,7 +99,8 @@ struct Command {
     }
     RETURN_IF_ERROR(EditSchedules(request).status());
     if (arguments.server.empty()) {
-      std::cerr << "gradgate: it fires only while `gradgate server` and a worker run on this store\n";
+      std::cerr
+          << "gradgate: it fires only while `gradgate server` and a worker run on this store\n";
     }
     return kExitOk;
   }
@@ -107,7 +109,8 @@ struct Command {
     v1::ScheduleRequest request;
     request.set_remove(arguments.schedule);
     ASSIGN_OR_RETURN(const auto removed, session.connection().Call(&Stub::EditSchedules, request));
-    printer.Print(removed, absl::StrCat("Removed ", arguments.schedule, "; its runs and history stay\n"));
+    printer.Print(removed,
+                  absl::StrCat("Removed ", arguments.schedule, "; its runs and history stay\n"));
     return kExitOk;
   }
 
@@ -193,7 +196,8 @@ struct Command {
     request.set_seconds(seconds);
     request.set_reason(Tail(arguments.reason));
     v1::Mutes mutes;
-    for (const std::string& subjects : arguments.selectors.empty() ? std::vector<std::string>(1) : arguments.selectors) {
+    for (const std::string& subjects :
+         arguments.selectors.empty() ? std::vector<std::string>(1) : arguments.selectors) {
       request.set_subjects(subjects);
       ASSIGN_OR_RETURN(mutes, session.connection().Call(&Stub::SetMute, request));
     }
@@ -202,7 +206,8 @@ struct Command {
   }
 
   absl::StatusOr<int> EditSchedules(const v1::ScheduleRequest& request) {
-    ASSIGN_OR_RETURN(const auto schedules, session.connection().Call(&Stub::EditSchedules, request));
+    ASSIGN_OR_RETURN(const auto schedules,
+                     session.connection().Call(&Stub::EditSchedules, request));
     printer.Print(schedules, SchedulesText(schedules));
     return kExitOk;
   }
@@ -210,7 +215,8 @@ struct Command {
   // Gives `spec` its labels and its files.
   absl::Status Pack(const FileSources& sources, v1::RunSpec& spec) const {
     RETURN_IF_ERROR(AddLabels(arguments.labels, *spec.mutable_labels()));
-    if (spec.options().action() != v1::ACTION_LIST) AddGitLabels(sources.folder, *spec.mutable_labels());
+    if (spec.options().action() != v1::ACTION_LIST)
+      AddGitLabels(sources.folder, *spec.mutable_labels());
     ASSIGN_OR_RETURN(*spec.mutable_bundle(), UploadFiles(spec, sources, session.connection()));
     return absl::OkStatus();
   }
@@ -262,14 +268,23 @@ absl::StatusOr<int> RunClientCommand(const Arguments& arguments, const std::stop
     bool reports_a_run = false;
   };
   static const std::map<std::string, Entry> kCommands = {
-      {"check", {&Command::Check, true}}, {"bench", {&Command::Bench, true}},
-      {"run", {&Command::RunSuite, true}}, {"compare", {&Command::Compare, true}},
-      {"show", {&Command::Show, true}}, {"watch", {&Command::Watch, true}},
-      {"replay", {&Command::Replay, true}}, {"list", {&Command::List}}, {"runs", {&Command::Runs}},
-      {"workers", {&Command::Workers}}, {"cancel", {&Command::Cancel}},
-      {"history", {&Command::History}}, {"accept", {&Command::Accept}},
-      {"mute", {&Command::Mute}}, {"unmute", {&Command::Unmute}},
-      {"schedule add", {&Command::AddSchedule}}, {"schedule list", {&Command::ListSchedules}},
+      {"check", {&Command::Check, true}},
+      {"bench", {&Command::Bench, true}},
+      {"run", {&Command::RunSuite, true}},
+      {"compare", {&Command::Compare, true}},
+      {"show", {&Command::Show, true}},
+      {"watch", {&Command::Watch, true}},
+      {"replay", {&Command::Replay, true}},
+      {"list", {&Command::List}},
+      {"runs", {&Command::Runs}},
+      {"workers", {&Command::Workers}},
+      {"cancel", {&Command::Cancel}},
+      {"history", {&Command::History}},
+      {"accept", {&Command::Accept}},
+      {"mute", {&Command::Mute}},
+      {"unmute", {&Command::Unmute}},
+      {"schedule add", {&Command::AddSchedule}},
+      {"schedule list", {&Command::ListSchedules}},
       {"schedule remove", {&Command::RemoveSchedule}},
       {"schedule trigger", {&Command::TriggerSchedule, true}}};
   const Entry& entry = kCommands.at(arguments.command);

@@ -40,7 +40,8 @@ std::string Scaled(double value, double step, const std::array<const char*, 5>& 
 std::string TimingText(const v1::Timing& timing) {
   std::string text = absl::StrFormat("%s +-%.0f%%", SecondsText(timing.median_seconds()),
                                      50 * timing.spread_seconds() / timing.median_seconds());
-  if (timing.has_cold()) absl::StrAppend(&text, ", cold ", SecondsText(timing.cold().median_seconds()));
+  if (timing.has_cold())
+    absl::StrAppend(&text, ", cold ", SecondsText(timing.cold().median_seconds()));
   if (timing.throttled()) text += ", throttled";
   return text;
 }
@@ -48,10 +49,12 @@ std::string TimingText(const v1::Timing& timing) {
 std::string RateText(const v1::Timing& timing) {
   std::vector<std::string> rates;
   if (timing.flops_per_second() > 0) {
-    rates.push_back(Scaled(timing.flops_per_second(), 1000, {"FLOP/s", "kFLOP/s", "MFLOP/s", "GFLOP/s", "TFLOP/s"}));
+    rates.push_back(Scaled(timing.flops_per_second(), 1000,
+                           {"FLOP/s", "kFLOP/s", "MFLOP/s", "GFLOP/s", "TFLOP/s"}));
   }
   if (timing.bytes_per_second() > 0) {
-    rates.push_back(Scaled(timing.bytes_per_second(), 1000, {"B/s", "kB/s", "MB/s", "GB/s", "TB/s"}));
+    rates.push_back(
+        Scaled(timing.bytes_per_second(), 1000, {"B/s", "kB/s", "MB/s", "GB/s", "TB/s"}));
   }
   return absl::StrJoin(rates, ", ");
 }
@@ -87,12 +90,14 @@ Table ComparisonsTable(const v1::Run& run, bool all) {
       if (!all && change == v1::CHANGE_NO_BASELINE && shown++ > 0) continue;
       const std::string before = one.ratio() == 0 ? "" : " " + SecondsText(one.baseline_seconds());
       rows.push_back({ChangeText(one), CaseName(one), FullSettingText(one), Name(one.phase()),
-                      SecondsText(one.seconds()), one.baseline() + before, RatioText(one), one.message()});
+                      SecondsText(one.seconds()), one.baseline() + before, RatioText(one),
+                      one.message()});
     }
   }
   const bool noted = std::ranges::any_of(rows, [](const auto& row) { return !row.back().empty(); });
-  return Headed({"CHANGE", "SUBJECT", "ON", "PHASE", "TIME", "BASELINE", "RATIO", noted ? "NOTE" : ""},
-                std::move(rows));
+  return Headed(
+      {"CHANGE", "SUBJECT", "ON", "PHASE", "TIME", "BASELINE", "RATIO", noted ? "NOTE" : ""},
+      std::move(rows));
 }
 
 Table VerdictChangesTable(const v1::Run& run) {
@@ -104,7 +109,8 @@ Table VerdictChangesTable(const v1::Run& run) {
     const char* kind = "changed";
     if (Wrong(change.after()) && !Wrong(change.before())) kind = "newly failing";
     if (Wrong(change.before()) && change.after() == v1::VERDICT_PASS) kind = "fixed";
-    rows.push_back({kind, CaseName(result), FullSettingText(result), Name(change.before()), Name(change.after())});
+    rows.push_back({kind, CaseName(result), FullSettingText(result), Name(change.before()),
+                    Name(change.after())});
   }
   std::ranges::stable_sort(rows, std::greater(), [](const auto& row) { return row[0]; });
   return Headed({"VERDICT", "SUBJECT", "ON", "WAS", "IS"}, std::move(rows));
@@ -115,7 +121,8 @@ Table TimingsTable(const v1::Run& run) {
   bool rates = false;
   for (const v1::Result& result : run.results()) {
     if (result.timings().empty()) continue;
-    std::vector<std::string> row = {CaseName(result), SettingText(result), SizesText(result.sizes()), "", "", ""};
+    std::vector<std::string> row = {
+        CaseName(result), SettingText(result), SizesText(result.sizes()), "", "", ""};
     int64_t peak = 0;
     for (const v1::Timing& timing : result.timings()) {
       row.at(2 + timing.phase()) = TimingText(timing);
@@ -128,7 +135,8 @@ Table TimingsTable(const v1::Run& run) {
     rows.push_back(std::move(row));
   }
   std::ranges::sort(rows);
-  return Headed({"SUBJECT", "ON", "SIZES", "FORWARD", "BACKWARD", "BOTH", "PEAK", rates ? "FORWARD RATE" : ""},
+  return Headed({"SUBJECT", "ON", "SIZES", "FORWARD", "BACKWARD", "BOTH", "PEAK",
+                 rates ? "FORWARD RATE" : ""},
                 std::move(rows));
 }
 

@@ -30,14 +30,16 @@ constexpr size_t kCommitLength = 40;
 absl::StatusOr<std::string> Git(const fs::path& folder, const std::vector<std::string>& arguments,
                                 absl::Duration patience, const std::stop_token& stop = {}) {
   // ext:: runs a command, and a link could lead out of the checkout.
-  std::vector<std::string> command = {"git", "-C", folder, "-c", "protocol.ext.allow=never",
-                                      "-c", "core.symlinks=false"};
+  std::vector<std::string> command = {
+      "git", "-C", folder, "-c", "protocol.ext.allow=never", "-c", "core.symlinks=false"};
   command.insert(command.end(), arguments.begin(), arguments.end());
   std::vector<std::string> environment = {"GIT_TERMINAL_PROMPT=0"};
   for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view name = std::string_view(*entry).substr(0, std::string_view(*entry).find('='));
+    const std::string_view name =
+        std::string_view(*entry).substr(0, std::string_view(*entry).find('='));
     // A git hook sets the last three, which would point git at the hook's own repository.
-    if (name != "GRADGATE_TOKEN" && name != "GIT_DIR" && name != "GIT_WORK_TREE" && name != "GIT_INDEX_FILE") {
+    if (name != "GRADGATE_TOKEN" && name != "GIT_DIR" && name != "GIT_WORK_TREE" &&
+        name != "GIT_INDEX_FILE") {
       environment.emplace_back(*entry);
     }
   }
@@ -78,7 +80,8 @@ absl::Status ValidateSource(const v1::Schedule& schedule) {
     return absl::InvalidArgumentError(absl::StrCat("'", repository, "' is no repository"));
   }
   if (const size_t scheme = repository.find("://"); scheme != std::string::npos) {
-    const std::string authority = repository.substr(scheme + 3, repository.find('/', scheme + 3) - scheme - 3);
+    const std::string authority =
+        repository.substr(scheme + 3, repository.find('/', scheme + 3) - scheme - 3);
     const size_t at = authority.find('@');
     if (at != std::string::npos && authority.find(':') < at) {
       return absl::InvalidArgumentError(
@@ -87,7 +90,8 @@ absl::Status ValidateSource(const v1::Schedule& schedule) {
     }
   }
   const std::string& ref = schedule.ref();
-  if (ref.starts_with('-') || ref.starts_with('+') || ref.find_first_of(":*^ ") != std::string::npos ||
+  if (ref.starts_with('-') || ref.starts_with('+') ||
+      ref.find_first_of(":*^ ") != std::string::npos ||
       std::ranges::any_of(ref, absl::ascii_iscntrl)) {
     return absl::InvalidArgumentError(absl::StrCat("'", ref, "' is no branch, tag or commit"));
   }
@@ -102,8 +106,10 @@ absl::StatusOr<v1::RunSpec> CheckOut(const v1::Schedule& schedule, const Connect
                                      const std::stop_token& stop) {
   RETURN_IF_ERROR(ValidateSource(schedule));
   std::error_code error;
-  std::string folder = fs::absolute(fs::temp_directory_path(error) / "gradgate-XXXXXX").lexically_normal();
-  if (mkdtemp(folder.data()) == nullptr) return absl::ErrnoToStatus(errno, "cannot create " + folder);
+  std::string folder =
+      fs::absolute(fs::temp_directory_path(error) / "gradgate-XXXXXX").lexically_normal();
+  if (mkdtemp(folder.data()) == nullptr)
+    return absl::ErrnoToStatus(errno, "cannot create " + folder);
   const absl::Cleanup remove = [&] { fs::remove_all(folder, error); };
 
   const std::string ref = schedule.ref().empty() ? "HEAD" : schedule.ref();

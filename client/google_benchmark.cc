@@ -32,19 +32,22 @@ Json Entry(const std::string& name, const v1::Result& result, const v1::Timing& 
 }  // namespace
 
 std::string GoogleBenchmarkJson(const v1::Run& run) {
-  Json context = {{"date", absl::FormatTime(absl::RFC3339_sec, absl::FromUnixSeconds(run.created().seconds()),
-                                            absl::UTCTimeZone())},
-                  {"executable", "gradgate"},
-                  {"library_build_type", "release"},
-                  {"run", run.id()}};
+  Json context = {
+      {"date", absl::FormatTime(absl::RFC3339_sec, absl::FromUnixSeconds(run.created().seconds()),
+                                absl::UTCTimeZone())},
+      {"executable", "gradgate"},
+      {"library_build_type", "release"},
+      {"run", run.id()}};
   for (const auto& [key, value] : run.labels()) context.emplace(key, value);
   Json benchmarks = Json::array();
   for (const v1::Result& result : run.results()) {
-    const std::string setting = absl::StrReplaceAll(FullSettingText(result), {{" ", "/"}, {"=", ":"}});
+    const std::string setting =
+        absl::StrReplaceAll(FullSettingText(result), {{" ", "/"}, {"=", ":"}});
     for (const v1::Timing& timing : result.timings()) {
       context.emplace("cpu", result.fingerprint().cpu());
       context.emplace("torch", result.fingerprint().torch());
-      const std::string name = absl::StrCat(CaseName(result), "/", setting, "/", Name(timing.phase()));
+      const std::string name =
+          absl::StrCat(CaseName(result), "/", setting, "/", Name(timing.phase()));
       benchmarks.push_back(Entry(name, result, timing));
       if (timing.has_cold()) benchmarks.push_back(Entry(name + "/cold", result, timing.cold()));
     }

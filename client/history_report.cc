@@ -29,9 +29,9 @@ std::string SeriesText(const v1::Series& series, bool points) {
   const v1::Result& of = series.of();
   const std::string heading = absl::StrCat(
       CaseName(of), "  ", FullSettingText(of), "  ", Name(series.phase()),
-      series.schedule().empty() ? "" : "  schedule ", series.schedule(), "\n  ", series.points_size(),
-      series.points_size() == 1 ? " run" : " runs", " on ", HardwareText(of.fingerprint()),
-      series.shifts().empty() ? "; no change found\n" : "\n");
+      series.schedule().empty() ? "" : "  schedule ", series.schedule(), "\n  ",
+      series.points_size(), series.points_size() == 1 ? " run" : " runs", " on ",
+      HardwareText(of.fingerprint()), series.shifts().empty() ? "; no change found\n" : "\n");
   Table table;
   for (int i = 0; i < series.points_size(); ++i) {
     const v1::Series::Point& point = series.points(i);
@@ -40,7 +40,8 @@ std::string SeriesText(const v1::Series& series, bool points) {
     if (!points && note.empty() && i + 1 < series.points_size()) continue;
     if (point.run() == series.baseline()) note += note.empty() ? "(baseline)" : " (baseline)";
     if (i > 0 && point.torch() != series.points(i - 1).torch()) note += " PyTorch " + point.torch();
-    table.push_back({"  " + point.run(), TimeText(point.time()), SecondsText(point.seconds()), PointLabels(point), note});
+    table.push_back({"  " + point.run(), TimeText(point.time()), SecondsText(point.seconds()),
+                     PointLabels(point), note});
   }
   return Printable(heading) + TableText(table);
 }
@@ -70,13 +71,16 @@ std::string SchedulesText(const v1::Schedules& schedules) {
     const v1::Run& run = schedule.last_run();
     std::string last;
     if (schedule.has_last_run()) {
-      last = absl::StrCat(run.id(), " ", run.has_finished() ? OutcomeName(OutcomeOf(run)) : "running");
+      last =
+          absl::StrCat(run.id(), " ", run.has_finished() ? OutcomeName(OutcomeOf(run)) : "running");
     }
     std::string suite = schedule.spec().suite();
     if (!schedule.repository().empty()) {
-      absl::StrAppend(&suite, " in ", schedule.repository(), schedule.ref().empty() ? "" : " at ", schedule.ref());
+      absl::StrAppend(&suite, " in ", schedule.repository(), schedule.ref().empty() ? "" : " at ",
+                      schedule.ref());
     }
-    table.push_back({schedule.name(), schedule.cron(), schedule.timezone().empty() ? "UTC" : schedule.timezone(),
+    table.push_back({schedule.name(), schedule.cron(),
+                     schedule.timezone().empty() ? "UTC" : schedule.timezone(),
                      TimeText(schedule.next()), last, suite});
   }
   return TableText(table);

@@ -13,15 +13,19 @@ namespace {
 
 // XML cannot hold control characters, U+FFFE or U+FFFF in any form.
 std::string Escaped(std::string_view text) {
-  return absl::StrReplaceAll(Printable(text), {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"},
-                                               {"\"", "&quot;"}, {"\uFFFE", "?"}, {"\uFFFF", "?"}});
+  return absl::StrReplaceAll(Printable(text), {{"&", "&amp;"},
+                                               {"<", "&lt;"},
+                                               {">", "&gt;"},
+                                               {"\"", "&quot;"},
+                                               {"\uFFFE", "?"},
+                                               {"\uFFFF", "?"}});
 }
 
 class TestCases {
  public:
   // `element` is failure, error, skipped, or empty for a pass.
-  void Add(std::string_view group, std::string_view name, double seconds, const std::string& element,
-           std::string_view message, std::string_view details = "") {
+  void Add(std::string_view group, std::string_view name, double seconds,
+           const std::string& element, std::string_view message, std::string_view details = "") {
     ++total_;
     ++counts_[element];
     seconds_ += seconds;
@@ -39,13 +43,16 @@ class TestCases {
     labels["run"] = run.id();
     std::string properties;
     for (const auto& [name, value] : labels) {
-      absl::StrAppendFormat(&properties, "      <property name=\"%s\" value=\"%s\"/>\n", Escaped(name), Escaped(value));
+      absl::StrAppendFormat(&properties, "      <property name=\"%s\" value=\"%s\"/>\n",
+                            Escaped(name), Escaped(value));
     }
     return absl::StrFormat(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
-        "  <testsuite name=\"gradgate\" tests=\"%d\" failures=\"%d\" errors=\"%d\" skipped=\"%d\" time=\"%.3f\">\n"
+        "  <testsuite name=\"gradgate\" tests=\"%d\" failures=\"%d\" errors=\"%d\" skipped=\"%d\" "
+        "time=\"%.3f\">\n"
         "    <properties>\n%s    </properties>\n%s  </testsuite>\n</testsuites>\n",
-        total_, counts_["failure"], counts_["error"], counts_["skipped"], seconds_, properties, xml_);
+        total_, counts_["failure"], counts_["error"], counts_["skipped"], seconds_, properties,
+        xml_);
   }
 
  private:
@@ -87,7 +94,8 @@ std::string JunitXml(const v1::Run& run) {
   }
   // A run that was cancelled or checked nothing must not look green.
   if (OutcomeOf(run) != Outcome::kOk && !cases.Complains()) {
-    cases.Add("gradgate", "run", 0, "error", absl::StrCat(Name(run.state()), ": ", TallyText(run)), run.message());
+    cases.Add("gradgate", "run", 0, "error", absl::StrCat(Name(run.state()), ": ", TallyText(run)),
+              run.message());
   }
   return cases.Xml(run);
 }

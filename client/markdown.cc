@@ -40,7 +40,8 @@ std::string Code(const std::string& text) {
   return absl::StrCat(fence, space, plain, space, fence);
 }
 
-std::string Section(const char* title, const std::string& opening, const std::vector<std::string>& entries) {
+std::string Section(const char* title, const std::string& opening,
+                    const std::vector<std::string>& entries) {
   if (entries.empty()) return "";
   std::string text = absl::StrCat("\n#### ", title, "\n\n", opening);
   size_t shown = 0;
@@ -60,7 +61,8 @@ std::string TableSection(const char* title, const Table& table) {
   }
   std::vector<std::string> rows(table.size() - 1, "|");
   for (size_t row = 0; row < rows.size(); ++row) {
-    for (size_t i = 0; i < columns; ++i) absl::StrAppend(&rows[row], " ", Code(table[row + 1][i]), " |");
+    for (size_t i = 0; i < columns; ++i)
+      absl::StrAppend(&rows[row], " ", Code(table[row + 1][i]), " |");
     rows[row] += "\n";
   }
   return Section(title, absl::StrCat(heading, "\n", rule, "\n"), rows);
@@ -69,9 +71,11 @@ std::string TableSection(const char* title, const Table& table) {
 }  // namespace
 
 std::string Markdown(const v1::Run& run, const std::string& server) {
-  static constexpr std::array kHeadlines = {"all well", "wrong results", "refused", "slower", "no answer"};
-  std::string text = absl::StrCat("### gradgate: ", kHeadlines.at(static_cast<size_t>(OutcomeOf(run))),
-                                  "\n\nRun `", run.id(), "` ", Name(run.state()), ": ", TallyText(run), ".\n");
+  static constexpr std::array kHeadlines = {"all well", "wrong results", "refused", "slower",
+                                            "no answer"};
+  std::string text =
+      absl::StrCat("### gradgate: ", kHeadlines.at(static_cast<size_t>(OutcomeOf(run))),
+                   "\n\nRun `", run.id(), "` ", Name(run.state()), ": ", TallyText(run), ".\n");
   for (const std::string& line : {run.message(), LabelsText(run.labels())}) {
     if (!line.empty()) absl::StrAppend(&text, "\n", Code(line), "\n");
   }

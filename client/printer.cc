@@ -43,7 +43,8 @@ absl::StatusOr<Printer> Printer::For(const Arguments& arguments, bool reports_a_
   if (found == names.end()) return UnknownName("format", arguments.format, names);
   const auto format = static_cast<Format>(found - names.begin());
   if (format <= Format::kJson || reports_a_run) return Printer(arguments, format);
-  return absl::InvalidArgumentError(absl::StrCat("--format ", *found, " is for a run's results; this command prints text or json"));
+  return absl::InvalidArgumentError(absl::StrCat(
+      "--format ", *found, " is for a run's results; this command prints text or json"));
 }
 
 void Printer::Print(const google::protobuf::Message& message, const std::string& text) {
@@ -62,8 +63,9 @@ void Printer::Print(const google::protobuf::Message& message, const std::string&
 void Printer::Progress(const v1::Run& run) {
   PrintNewResults(run);
   if (run.state() != v1::STATE_RUNNING) return;
-  const std::string line = absl::StrCat(run.jobs_done(), "/", run.jobs(), " jobs, ", TallyText(run),
-                                        run.message().empty() ? "" : "; ", Printable(run.message()));
+  const std::string line =
+      absl::StrCat(run.jobs_done(), "/", run.jobs(), " jobs, ", TallyText(run),
+                   run.message().empty() ? "" : "; ", Printable(run.message()));
   if (terminal_) {
     const int64_t filled = kBarWidth * run.jobs_done() / std::max<int64_t>(run.jobs(), 1);
     const std::string bar = absl::StrCat("[", std::string(filled, '#'),

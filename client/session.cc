@@ -32,8 +32,9 @@ absl::Status CheckOffered(const v1::RunSpec& spec, const std::set<std::string>& 
   if (!spec.results_of().empty()) return absl::OkStatus();
   if (offered.empty()) {
     const std::string labels = LabelsText(spec.worker_labels());
-    return absl::UnavailableError(absl::StrCat("the server has no worker", labels.empty() ? "" : " with ",
-                                               labels, "; start one with `gradgate worker`"));
+    return absl::UnavailableError(absl::StrCat("the server has no worker",
+                                               labels.empty() ? "" : " with ", labels,
+                                               "; start one with `gradgate worker`"));
   }
   for (int step = 0; step < StepCount(spec); ++step) {
     for (const std::string& device : StepOf(spec, step).devices()) {
@@ -47,7 +48,8 @@ absl::Status CheckOffered(const v1::RunSpec& spec, const std::set<std::string>& 
 
 bool NeedsPython(const v1::RunSpec& step) {
   return std::ranges::count(step.selectors(), Selector::Kind::kPython, Selector::KindOf) > 0 ||
-         Selector::KindOf(step.against()) == Selector::Kind::kPython || !step.against_python().empty();
+         Selector::KindOf(step.against()) == Selector::Kind::kPython ||
+         !step.against_python().empty();
 }
 
 }  // namespace
@@ -88,7 +90,8 @@ absl::StatusOr<v1::Run> Session::Submit(v1::RunSpec spec) {
 
 absl::StatusOr<v1::Run> Session::Trigger(const std::string& name) {
   const auto stored = [&]() -> absl::StatusOr<v1::Schedule> {
-    ASSIGN_OR_RETURN(const auto all, connection_.Call(&Stub::EditSchedules, v1::ScheduleRequest(), interrupt_));
+    ASSIGN_OR_RETURN(const auto all,
+                     connection_.Call(&Stub::EditSchedules, v1::ScheduleRequest(), interrupt_));
     std::vector<std::string> names;
     for (const v1::Schedule& schedule : all.schedules()) {
       if (schedule.name() == name) return schedule;
@@ -106,7 +109,8 @@ absl::StatusOr<v1::Run> Session::Trigger(const std::string& name) {
   submitted_ = true;
   while (true) {
     absl::SleepFor(kRetryPause);
-    if (interrupt_.stop_requested()) return absl::CancelledError("interrupted; the schedule may still fire");
+    if (interrupt_.stop_requested())
+      return absl::CancelledError("interrupted; the schedule may still fire");
     ASSIGN_OR_RETURN(schedule, stored());
     if (schedule.last_run().id() != before.schedules(0).last_run().id()) return schedule.last_run();
   }
@@ -125,7 +129,8 @@ absl::Status Session::StartLocalWorker(v1::RunSpec& spec) {
                           .labels = {spec.worker_labels().begin(), spec.worker_labels().end()},
                           .pool = spec.pool()};
   if (options.slots == 0) {
-    const bool checking = spec.options().action() == v1::ACTION_CHECK || spec.options().action() == v1::ACTION_SUITE;
+    const bool checking =
+        spec.options().action() == v1::ACTION_CHECK || spec.options().action() == v1::ACTION_SUITE;
     options.slots = checking ? std::min(UsableCores(), kMaxDefaultLocalSlots) : 1;
   }
   // An interpreter that has to start anyway can run the rest too. A suite's subjects each keep

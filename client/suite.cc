@@ -57,7 +57,8 @@ absl::Status EachItem(const Node& node, const Reader& read) {
   return absl::OkStatus();
 }
 
-absl::Status EachText(const Node& node, const std::function<absl::Status(const std::string&)>& read) {
+absl::Status EachText(const Node& node,
+                      const std::function<absl::Status(const std::string&)>& read) {
   return EachItem(node, [&](const Node& item) {
     ASSIGN_OR_RETURN(const std::string text, Text(item));
     return read(text);
@@ -77,7 +78,8 @@ absl::Status EachEntry(const Node& node, bool any_case,
   for (const auto& entry : node) {
     ASSIGN_OR_RETURN(std::string key, Text(entry.first));
     if (any_case) key = absl::StrReplaceAll(absl::AsciiStrToLower(key), {{"_", "-"}, {" ", "-"}});
-    if (!seen.insert(key).second) return Bad(entry.first, absl::StrCat("'", key, "' is given twice"));
+    if (!seen.insert(key).second)
+      return Bad(entry.first, absl::StrCat("'", key, "' is given twice"));
     // An empty list would mean "all" to the API, which is not what anyone who writes one means.
     if (entry.second.IsNull() || (entry.second.IsSequence() && entry.second.size() == 0)) {
       return Bad(entry.first, absl::StrCat("'", key, "' has no value; give one, or leave it out"));
@@ -137,7 +139,8 @@ Reader Labels(LabelMap& labels) {
 absl::StatusOr<uint64_t> ParseSeed(const std::string& text, const char* key) {
   uint64_t seed = 0;
   if (absl::SimpleAtoi(text, &seed)) return seed;
-  return absl::InvalidArgumentError(absl::StrCat(key, " takes a whole number from 0, not '", text, "'"));
+  return absl::InvalidArgumentError(
+      absl::StrCat(key, " takes a whole number from 0, not '", text, "'"));
 }
 
 absl::Status IsSelector(const std::string& text) { return Selector::Parse(text).status(); }
@@ -172,11 +175,12 @@ class SuiteReader {
     };
     Texts includes;
     Readers readers = SharedKeys(defaults);
-    readers.insert({{"checks", keep(checks)},
-                    {"timings", keep(timings)},
-                    {"workers", Labels(*suite_.spec.mutable_worker_labels())},
-                    {"labels", Labels(*suite_.spec.mutable_labels())},
-                    {"include", List(includes, [this](const auto& path) { return Exists(path); })}});
+    readers.insert(
+        {{"checks", keep(checks)},
+         {"timings", keep(timings)},
+         {"workers", Labels(*suite_.spec.mutable_worker_labels())},
+         {"labels", Labels(*suite_.spec.mutable_labels())},
+         {"include", List(includes, [this](const auto& path) { return Exists(path); })}});
     RETURN_IF_ERROR(ReadKeys(root, readers));
     suite_.includes.assign(includes.begin(), includes.end());
     if (checks) RETURN_IF_ERROR(ReadBlocks(*checks, v1::ACTION_CHECK, defaults));
@@ -227,19 +231,23 @@ class SuiteReader {
     v1::RunSpec& step = block.step;
     v1::Options& options = *step.mutable_options();
     const auto exclude = [&step](const Node& node) {
-      return EachItem(node, [&](const Node& item) { return ReadExclusion(item, *step.add_exclusions()); });
+      return EachItem(
+          node, [&](const Node& item) { return ReadExclusion(item, *step.add_exclusions()); });
     };
     return {
-        {"subjects", List(*step.mutable_selectors(), [this](const auto& text) { return IsSubject(text); })},
+        {"subjects",
+         List(*step.mutable_selectors(), [this](const auto& text) { return IsSubject(text); })},
         {"dtypes", Enums<v1::Dtype>(*step.mutable_dtypes())},
         {"devices", Devices(*step.mutable_devices())},
         {"modes", Enums<v1::Mode>(*step.mutable_modes())},
         {"variants", Enums<v1::Variant>(*step.mutable_variants())},
         {"sizes", [&block](const Node& node) { return ReadSizes(node, block); }},
         {"inputs", List(*options.mutable_inputs(), [](const auto&) { return absl::OkStatus(); })},
-        {"libraries", List(*options.mutable_libraries(), [this](const auto& path) { return Exists(path); })},
+        {"libraries",
+         List(*options.mutable_libraries(), [this](const auto& path) { return Exists(path); })},
         {"seed", Option(block, "seed", ParseSeed, std::mem_fn(&v1::Options::set_seed))},
-        {"timeout", Option(block, "timeout", ParseSeconds, std::mem_fn(&v1::Options::set_timeout_seconds))},
+        {"timeout",
+         Option(block, "timeout", ParseSeconds, std::mem_fn(&v1::Options::set_timeout_seconds))},
         {"exclude", exclude}};
   }
 
@@ -265,12 +273,15 @@ class SuiteReader {
       return absl::OkStatus();
     };
     const auto set_threads = [](v1::Options& options, int64_t threads) {
-      options.set_threads(threads > 0 && std::in_range<int>(threads) ? static_cast<int>(threads) : -1);
+      options.set_threads(threads > 0 && std::in_range<int>(threads) ? static_cast<int>(threads)
+                                                                     : -1);
     };
     return {{"phases", Enums<v1::Phase>(*block.step.mutable_options()->mutable_phases())},
             {"threads", Option(block, "threads", ParseWhole, set_threads)},
-            {"budget", Option(block, "budget", ParseSeconds, std::mem_fn(&v1::Options::set_budget_seconds))},
-            {"threshold", Option(block, "threshold", ParseFraction, std::mem_fn(&v1::Options::set_threshold))},
+            {"budget",
+             Option(block, "budget", ParseSeconds, std::mem_fn(&v1::Options::set_budget_seconds))},
+            {"threshold",
+             Option(block, "threshold", ParseFraction, std::mem_fn(&v1::Options::set_threshold))},
             {"against", against},
             {"against-python", against_python}};
   }
@@ -291,24 +302,27 @@ class SuiteReader {
       }
       return AddSteps(block);
     };
-    return node.IsSequence() && node[0].IsMap() ? EachItem(node, read_block) : At(node, read_block(node));
+    return node.IsSequence() && node[0].IsMap() ? EachItem(node, read_block)
+                                                : At(node, read_block(node));
   }
 
   absl::Status AddSteps(const Block& block) {
-    if (block.step.selectors().empty()) return absl::InvalidArgumentError("no `subjects` are given");
+    if (block.step.selectors().empty())
+      return absl::InvalidArgumentError("no `subjects` are given");
     RETURN_IF_ERROR(ValidateStep(block.step));
     std::vector<v1::RunSpec> steps = {block.step};
     const auto too_many = [&] { return suite_.spec.steps_size() + steps.size() > kMaxSteps; };
     for (const auto& [name, values] : block.sizes) {
       for (const v1::RunSpec& model : std::exchange(steps, {})) {
         for (const int64_t value : values) {
-          if (!too_many()) (*steps.emplace_back(model).mutable_options()->mutable_sizes())[name] = value;
+          if (!too_many())
+            (*steps.emplace_back(model).mutable_options()->mutable_sizes())[name] = value;
         }
       }
     }
     if (too_many()) {
-      return absl::InvalidArgumentError(absl::StrCat("a suite has at most ", kMaxSteps,
-                                                     " blocks, counting each combination of sizes"));
+      return absl::InvalidArgumentError(absl::StrCat(
+          "a suite has at most ", kMaxSteps, " blocks, counting each combination of sizes"));
     }
     suite_.spec.mutable_steps()->Add(steps.begin(), steps.end());
     return absl::OkStatus();
@@ -324,7 +338,8 @@ std::string WhitespaceHint(const fs::path& file) {
   for (int number = 1; std::getline(stream, line); ++number) {
     const bool tab = line.find('\t') < line.find_first_not_of(" \t");
     if (tab || absl::StrContains(line, "\u00A0")) {
-      return absl::StrCat(" (line ", number, " has a ", tab ? "tab" : "no-break space", "; YAML needs plain spaces)");
+      return absl::StrCat(" (line ", number, " has a ", tab ? "tab" : "no-break space",
+                          "; YAML needs plain spaces)");
     }
   }
   return "";
@@ -360,7 +375,8 @@ absl::StatusOr<Suite> ReadSuite(const fs::path& file, const std::string& name) {
   suite.spec.mutable_options()->set_action(v1::ACTION_SUITE);
   const absl::Status status = Read(file, suite);
   if (status.ok()) return suite;
-  return absl::InvalidArgumentError(absl::StrCat(name, ":", status.message(), WhitespaceHint(file)));
+  return absl::InvalidArgumentError(
+      absl::StrCat(name, ":", status.message(), WhitespaceHint(file)));
 }
 
 }  // namespace gradgate

@@ -99,7 +99,8 @@ std::string GroupsText(const v1::Run& run) {
 std::string CommandText(const v1::Run& run) {
   const v1::RunSpec& spec = run.spec();
   if (!run.schedule().empty()) return "schedule " + run.schedule();
-  if (!spec.results_of().empty()) return absl::StrCat("compare ", spec.baseline(), " ", spec.results_of());
+  if (!spec.results_of().empty())
+    return absl::StrCat("compare ", spec.baseline(), " ", spec.results_of());
   if (!spec.suite().empty()) return "run " + spec.suite();
   return absl::StrCat(Name(spec.options().action()), " ", absl::StrJoin(spec.selectors(), " "));
 }
@@ -136,7 +137,8 @@ std::string ResultText(const v1::Result& result, bool verbose, const std::string
 
 std::string SummaryText(const v1::Run& run, bool verbose) {
   std::string text = GroupsText(run);
-  for (const Table& table : {TimingsTable(run), ComparisonsTable(run, verbose), VerdictChangesTable(run)}) {
+  for (const Table& table :
+       {TimingsTable(run), ComparisonsTable(run, verbose), VerdictChangesTable(run)}) {
     if (!table.empty()) absl::StrAppend(&text, text.empty() ? "" : "\n", TableText(table));
   }
   const v1::Options& options = run.spec().options();
@@ -160,7 +162,8 @@ std::string SummaryText(const v1::Run& run, bool verbose) {
 std::string RunsText(const v1::ListRunsResponse& runs) {
   Table table = {{"RUN", "STARTED", "STATE", "RESULTS", "COMMAND", "LABELS"}};
   for (const v1::Run& run : runs.runs()) {
-    table.push_back({run.id(), TimeText(run.created()), Name(run.state()), TallyText(run), CommandText(run), LabelsText(run.labels())});
+    table.push_back({run.id(), TimeText(run.created()), Name(run.state()), TallyText(run),
+                     CommandText(run), LabelsText(run.labels())});
   }
   return TableText(table);
 }

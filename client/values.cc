@@ -35,7 +35,8 @@ absl::StatusOr<double> ParseFraction(std::string_view text, std::string_view wha
   const bool percent = absl::ConsumeSuffix(&number, "%");
   double value = 0;
   // A bare 5 could mean 5% or five times.
-  if (absl::SimpleAtod(number, &value) && std::isfinite(value) && value > 0 && (percent || value < 1)) {
+  if (absl::SimpleAtod(number, &value) && std::isfinite(value) && value > 0 &&
+      (percent || value < 1)) {
     return percent ? value / 100 : value;
   }
   return Refusal(what, "a share such as 5% or 0.05", text);

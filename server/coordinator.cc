@@ -75,10 +75,11 @@ absl::StatusOr<std::unique_ptr<Coordinator>> Coordinator::Start(const Options& o
   ASSIGN_OR_RETURN(coordinator->database_, OpenSqlite(path));
   RETURN_IF_ERROR(Migrate(*coordinator->database_));
   if (options.days_kept > 0) {
-    RETURN_IF_ERROR(coordinator->database_->Transact(Database::Access::kWrite, [&](Transaction& store) {
-      SetDaysKept(store, options.days_kept);
-      return absl::OkStatus();
-    }));
+    RETURN_IF_ERROR(
+        coordinator->database_->Transact(Database::Access::kWrite, [&](Transaction& store) {
+          SetDaysKept(store, options.days_kept);
+          return absl::OkStatus();
+        }));
   }
   RETURN_IF_ERROR(coordinator->ServeRpc(options.listen));
   if (!options.http.empty()) RETURN_IF_ERROR(coordinator->ServeHttp(options.http));
@@ -92,7 +93,8 @@ Connection Coordinator::Connect() const {
 void Coordinator::FireSchedules(const std::string& pool, const Checkout& checkout) {
   scheduler_ = std::jthread([this, pool, checkout](const std::stop_token& stop) {
     Scheduler scheduler(
-        *database_, pool, [&](const v1::Schedule& due) { return checkout(due, Connect(), stop); }, absl::Now);
+        *database_, pool, [&](const v1::Schedule& due) { return checkout(due, Connect(), stop); },
+        absl::Now);
     std::mutex mutex;
     std::unique_lock lock(mutex);
     for (absl::Status last; !stop.stop_requested();) {

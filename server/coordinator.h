@@ -42,8 +42,10 @@ class Coordinator {
   // For callers in this process.
   Connection Connect() const;
 
-  // Fires schedules from now on, as Scheduler says. `checkout` should end when its token is stopped.
-  using Checkout = std::function<absl::StatusOr<v1::RunSpec>(const v1::Schedule&, const Connection&, const std::stop_token&)>;
+  // Fires schedules from now on, as Scheduler says. `checkout` should end when its token is
+  // stopped.
+  using Checkout = std::function<absl::StatusOr<v1::RunSpec>(const v1::Schedule&, const Connection&,
+                                                             const std::stop_token&)>;
   void FireSchedules(const std::string& pool, const Checkout& checkout);
 
  private:

@@ -49,11 +49,13 @@ absl::StatusOr<std::bitset<64>> ParseField(std::string_view text, const Field& f
     const bool all = parts[0] == "*";
     const std::optional<int> first = all ? field.least : field.Value(ends.front());
     // 5/15 runs from 5 to the end, and fri-sun ends on the Sunday after.
-    std::optional<int> last = all || parts.size() > ends.size() ? field.most : field.Value(ends.back());
+    std::optional<int> last =
+        all || parts.size() > ends.size() ? field.most : field.Value(ends.back());
     if (ends.size() == 2 && ends.back() == "sun" && last) last = field.most;
     int step = 1;
     if (!first || !last || *first > *last ||
-        (parts.size() == 2 && (!absl::SimpleAtoi(parts[1], &step) || step < 1 || step > field.most))) {
+        (parts.size() == 2 &&
+         (!absl::SimpleAtoi(parts[1], &step) || step < 1 || step > field.most))) {
       return absl::InvalidArgumentError(absl::StrCat("in the cron expression, '", item, "' is no ",
                                                      field.what, " (", field.least, " to ",
                                                      field.most, ")"));
@@ -79,7 +81,8 @@ absl::StatusOr<Cron> Cron::Parse(const std::string& expression, const std::strin
         "'", expression, "' is no cron expression, which has five fields, as in '0 2 * * *'"));
   }
   Cron cron;
-  const std::array values = {&cron.minutes_, &cron.hours_, &cron.days_, &cron.months_, &cron.weekdays_};
+  const std::array values = {&cron.minutes_, &cron.hours_, &cron.days_, &cron.months_,
+                             &cron.weekdays_};
   for (size_t i = 0; i < kFields.size(); ++i) {
     ASSIGN_OR_RETURN(*values[i], ParseField(words[i], kFields[i]));
   }
@@ -90,8 +93,9 @@ absl::StatusOr<Cron> Cron::Parse(const std::string& expression, const std::strin
   const bool path = timezone.starts_with('/') || absl::StrContains(timezone, '.') ||
                     absl::StrContains(timezone, ':');
   if (!timezone.empty() && (path || !absl::LoadTimeZone(timezone, &cron.zone_))) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "unknown time zone '", timezone, "'; give one of the server's tzdata, such as Europe/Berlin"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("unknown time zone '", timezone,
+                     "'; give one of the server's tzdata, such as Europe/Berlin"));
   }
   if (cron.After(absl::UnixEpoch()) == absl::InfiniteFuture()) {
     return absl::InvalidArgumentError(absl::StrCat("'", expression, "' never fires"));

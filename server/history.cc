@@ -82,8 +82,9 @@ std::string CaseKey(const v1::Result& result, const v1::Options& options) {
 
 std::string HardwareText(const v1::Fingerprint& fingerprint) {
   return absl::StrCat(fingerprint.gpu(), fingerprint.gpu().empty() ? "" : ", ", fingerprint.cpu(),
-                      ", ", fingerprint.threads(), fingerprint.threads() == 1 ? " thread" : " threads",
-                      ", ", fingerprint.method());
+                      ", ", fingerprint.threads(),
+                      fingerprint.threads() == 1 ? " thread" : " threads", ", ",
+                      fingerprint.method());
 }
 
 SeriesName::SeriesName(std::string schedule, const v1::Result& result, const v1::Options& options,
@@ -94,8 +95,9 @@ SeriesName::SeriesName(std::string schedule, const v1::Result& result, const v1:
                         kSeparator)) {}
 
 std::optional<StoredBaseline> BaselineOf(Transaction& store, const SeriesName& name, int64_t run) {
-  const auto series = store.First(
-      "SELECT number, baseline FROM series WHERE schedule = $1 AND key = $2", {name.schedule, name.key});
+  const auto series =
+      store.First("SELECT number, baseline FROM series WHERE schedule = $1 AND key = $2",
+                  {name.schedule, name.key});
   if (!series) return std::nullopt;
   StoredBaseline baseline;
   for (const Row& row :
@@ -121,8 +123,10 @@ void RecordTimings(Transaction& store, int64_t run, const v1::Run& summary,
                    const v1::Options& options, const v1::Result& result, absl::Time now) {
   for (const v1::Timing& timing : result.timings()) {
     if (!(timing.median_seconds() > 0)) continue;
-    const auto found = std::ranges::find(result.comparisons(), timing.phase(), &v1::Comparison::phase);
-    const v1::Comparison comparison = found != result.comparisons().end() ? *found : v1::Comparison();
+    const auto found =
+        std::ranges::find(result.comparisons(), timing.phase(), &v1::Comparison::phase);
+    const v1::Comparison comparison =
+        found != result.comparisons().end() ? *found : v1::Comparison();
     const SeriesName name(summary.schedule(), result, options, timing.phase());
     const auto series = store.First(
         "INSERT INTO series (schedule, key, baseline, updated, change, ratio, description) "
@@ -151,9 +155,11 @@ bool Muted(Transaction& store, const std::string& subject, const std::string& ca
       [&](const Row& row) { return Selects(row[0].Text(), subject, case_name); });
 }
 
-absl::StatusOr<v1::HistoryResponse> GetHistory(Transaction& store, const v1::HistoryRequest& request,
+absl::StatusOr<v1::HistoryResponse> GetHistory(Transaction& store,
+                                               const v1::HistoryRequest& request,
                                                absl::Time /*now*/) {
-  for (const std::string& text : request.subjects()) RETURN_IF_ERROR(Selector::Parse(text).status());
+  for (const std::string& text : request.subjects())
+    RETURN_IF_ERROR(Selector::Parse(text).status());
   v1::HistoryResponse response;
   size_t bytes = 0;
   for (const Row& row : store.Run("SELECT number, baseline, description FROM series "
@@ -187,10 +193,10 @@ absl::StatusOr<v1::AcceptResponse> Accept(Transaction& store, const v1::AcceptRe
         "run ", run.summary().id(),
         " is of no schedule, and only schedules keep baselines; name it with --baseline instead"));
   }
-  for (const Row& row : store.Run(
-           "SELECT number, description FROM series WHERE schedule = $1 AND EXISTS "
-           "(SELECT 1 FROM points WHERE points.series = series.number AND points.run = $2)",
-           {response.schedule(), run.number()})) {
+  for (const Row& row :
+       store.Run("SELECT number, description FROM series WHERE schedule = $1 AND EXISTS "
+                 "(SELECT 1 FROM points WHERE points.series = series.number AND points.run = $2)",
+                 {response.schedule(), run.number()})) {
     const auto series = store.Parse<v1::Series>(row[1]);
     if (!AnySelects(request.subjects(), series.of().subject(), series.of().case_())) continue;
     store.Run("UPDATE series SET baseline = $2, change = $3, ratio = 1 WHERE number = $1",

@@ -1,8 +1,8 @@
 // Stored timings as series, each schedule's baselines, and mutes.
 //
-// A series is one phase of one case, in one setting, on like hardware, by one schedule (or by none).
-// Its baseline is its first run, until a change is accepted or it is confirmed to be faster. So a
-// slowdown is reported each night until someone deals with it, and a slow drift adds up.
+// A series is one phase of one case, in one setting, on like hardware, by one schedule (or by
+// none). Its baseline is its first run, until a change is accepted or it is confirmed to be faster.
+// So a slowdown is reported each night until someone deals with it, and a slow drift adds up.
 #pragma once
 
 #include <optional>
@@ -47,8 +47,8 @@ bool Muted(Transaction& store, const std::string& subject, const std::string& ca
            absl::Time now);
 
 // The bodies of the calls of the same names.
-absl::StatusOr<v1::HistoryResponse> GetHistory(Transaction& store, const v1::HistoryRequest& request,
-                                               absl::Time now);
+absl::StatusOr<v1::HistoryResponse> GetHistory(Transaction& store,
+                                               const v1::HistoryRequest& request, absl::Time now);
 absl::StatusOr<v1::AcceptResponse> Accept(Transaction& store, const v1::AcceptRequest& request,
                                           absl::Time now);
 absl::StatusOr<v1::Mutes> SetMute(Transaction& store, const v1::MuteRequest& request,

@@ -47,7 +47,8 @@ std::string Unfit(const v1::Result& rerun, const v1::Result& suspect) {
 // Lets the comparisons of `in_turns`, with the files of the run `baseline`, have the last word.
 void Arbitrate(const v1::Result& in_turns, const std::string& baseline, v1::Result& suspect) {
   for (v1::Comparison& stored : *suspect.mutable_comparisons()) {
-    const auto fresh = std::ranges::find(in_turns.comparisons(), stored.phase(), &v1::Comparison::phase);
+    const auto fresh =
+        std::ranges::find(in_turns.comparisons(), stored.phase(), &v1::Comparison::phase);
     if (!StandsOut(stored) || stored.baseline() != baseline ||
         fresh == in_turns.comparisons().end() || !fresh->interleaved() ||
         fresh->change() == v1::CHANGE_INCONCLUSIVE) {
@@ -56,7 +57,8 @@ void Arbitrate(const v1::Result& in_turns, const std::string& baseline, v1::Resu
     if (stored.change() == v1::CHANGE_SLOWER && fresh->change() != v1::CHANGE_SLOWER) {
       stored.set_change(v1::CHANGE_INCONCLUSIVE);
       stored.set_message(
-          "the baseline's own files are as slow today: the machine or an installed package changed");
+          "the baseline's own files are as slow today: the machine or an installed package "
+          "changed");
       continue;
     }
     const int rounds = stored.rounds() + fresh->rounds();
@@ -145,7 +147,8 @@ std::optional<v1::Result> Judge::Counterpart(const v1::Result& result) const {
 absl::StatusOr<StoredBaseline> Judge::Baseline(const v1::Result& result, v1::Phase phase) const {
   const std::string& schedule = run_.summary().schedule();
   if (!schedule.empty()) {
-    auto found = BaselineOf(store_, {schedule, result, StepFor(result).options(), phase}, run_.number());
+    auto found =
+        BaselineOf(store_, {schedule, result, StepFor(result).options(), phase}, run_.number());
     if (found) return *std::move(found);
     return absl::NotFoundError("the schedule has not timed it on this hardware before");
   }
@@ -156,10 +159,12 @@ absl::StatusOr<StoredBaseline> Judge::Baseline(const v1::Result& result, v1::Pha
   }
   const std::string there = HardwareText(before->fingerprint());
   if (there != HardwareText(result.fingerprint())) {
-    return absl::NotFoundError(absl::StrCat("unlike hardware or method: the baseline is from ", there,
-                                            ", and this from ", HardwareText(result.fingerprint())));
+    return absl::NotFoundError(absl::StrCat("unlike hardware or method: the baseline is from ",
+                                            there, ", and this from ",
+                                            HardwareText(result.fingerprint())));
   }
-  return StoredBaseline{before->id().substr(0, before->id().find('-')), before->fingerprint().torch(),
+  return StoredBaseline{before->id().substr(0, before->id().find('-')),
+                        before->fingerprint().torch(),
                         {.seconds = {timing->median_seconds()}}};
 }
 
@@ -172,9 +177,9 @@ bool Judge::Compare(const v1::Result& result, int64_t timings_in_run,
     return true;
   }
   const v1::Timing& timing = *FindTiming(result, comparison.phase());
-  Deviation deviation =
-      Deviate(timing, baseline->expected, Threshold(StepFor(result).options(), kThresholdAcrossProcesses),
-              ZForFamily(timings_in_run));
+  Deviation deviation = Deviate(timing, baseline->expected,
+                                Threshold(StepFor(result).options(), kThresholdAcrossProcesses),
+                                ZForFamily(timings_in_run));
   const bool excused = timing.throttled() && deviation.change == v1::CHANGE_SLOWER;
   if (excused) deviation.change = v1::CHANGE_INCONCLUSIVE;
   comparison.set_baseline(baseline->run);
@@ -206,11 +211,13 @@ std::optional<v1::Bundle> Judge::RunnableBaseline(const v1::Result& result,
     return std::nullopt;
   }
   const v1::Bundle& files = record->Spec().bundle();
-  std::vector<std::string> needed(step.options().libraries().begin(), step.options().libraries().end());
+  std::vector<std::string> needed(step.options().libraries().begin(),
+                                  step.options().libraries().end());
   const std::string file = Selector::Parse(result.subject()).value_or(Selector()).file;
   if (!file.empty()) needed.push_back(file);
   const auto has = [&](const std::string& name) { return files.named().contains(name); };
-  if (needed.empty() || !std::ranges::all_of(needed, has) || SameFiles(files, run_.Spec().bundle())) {
+  if (needed.empty() || !std::ranges::all_of(needed, has) ||
+      SameFiles(files, run_.Spec().bundle())) {
     return std::nullopt;
   }
   return files;

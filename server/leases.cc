@@ -41,7 +41,8 @@ bool Extend(Transaction& store, const v1::Attempt& attempt, absl::Time now) {
 }
 
 // Leases jobs of one run, all for one device.
-void LeaseFrom(Transaction& store, int64_t run, const std::string& device, const v1::WorkRequest& request, absl::Time now, v1::WorkResponse& response) {
+void LeaseFrom(Transaction& store, int64_t run, const std::string& device,
+               const v1::WorkRequest& request, absl::Time now, v1::WorkResponse& response) {
   thread_local absl::BitGen random;
   for (const Row& row : store.Run(
            "SELECT number, losses, job FROM jobs WHERE run = $1 AND token = 0 AND device = $2 "
@@ -70,10 +71,11 @@ void Lease(Transaction& store, const v1::WorkRequest& request, absl::Time now,
                                    request.worker().devices().end());
   std::ranges::sort(devices, std::greater());
   devices.insert(devices.begin(), "");
-  for (const Row& run : store.Run("SELECT number, id, needs FROM runs WHERE state = $1 AND pool = $2 "
-                                  "ORDER BY schedule <> '', id = $3 DESC, served, number",
-                                  {v1::STATE_RUNNING, request.worker().pool(),
-                                   request.prefer_known_run() ? request.known_run() : ""})) {
+  for (const Row& run :
+       store.Run("SELECT number, id, needs FROM runs WHERE state = $1 AND pool = $2 "
+                 "ORDER BY schedule <> '', id = $3 DESC, served, number",
+                 {v1::STATE_RUNNING, request.worker().pool(),
+                  request.prefer_known_run() ? request.known_run() : ""})) {
     if (!HasLabels(request.worker().labels(), store.Parse<v1::Worker>(run[2]).labels())) continue;
     for (const std::string& device : devices) {
       LeaseFrom(store, run[0].Int(), device, request, now, response);

@@ -126,14 +126,20 @@ void CollectSubjects(Transaction& store, Registry& registry) {
 }
 
 void CollectSchedules(Transaction& store, Registry& registry) {
-  auto& outcomes = Gauges(registry, "gradgate_schedule_outcome", "1 for the outcome of the schedule's last run.");
-  auto& next = Gauges(registry, "gradgate_schedule_next_timestamp_seconds", "When the schedule is next due.");
-  auto& ended = Gauges(registry, "gradgate_schedule_last_end_timestamp_seconds", "When its last run ended, or 0.");
+  auto& outcomes = Gauges(registry, "gradgate_schedule_outcome",
+                          "1 for the outcome of the schedule's last run.");
+  auto& next = Gauges(registry, "gradgate_schedule_next_timestamp_seconds",
+                      "When the schedule is next due.");
+  auto& ended = Gauges(registry, "gradgate_schedule_last_end_timestamp_seconds",
+                       "When its last run ended, or 0.");
   auto& succeeded = Gauges(registry, "gradgate_schedule_last_success_timestamp_seconds",
                            "When a run of it last ended with all well, or 0.");
-  auto& verdicts = Gauges(registry, "gradgate_schedule_results", "Results of its last finished run.");
-  auto& changes = Gauges(registry, "gradgate_schedule_comparisons", "Comparisons of its last finished run.");
-  for (const Row& row : store.Run("SELECT name, next, ended, succeeded, outcome, finished_run FROM schedules", {})) {
+  auto& verdicts =
+      Gauges(registry, "gradgate_schedule_results", "Results of its last finished run.");
+  auto& changes =
+      Gauges(registry, "gradgate_schedule_comparisons", "Comparisons of its last finished run.");
+  for (const Row& row :
+       store.Run("SELECT name, next, ended, succeeded, outcome, finished_run FROM schedules", {})) {
     const Labels::value_type name("schedule", row[0].Text());
     next.Add({name}).Set(Count(row[1]) * 1e-6);
     ended.Add({name}).Set(Count(row[2]) * 1e-6);
@@ -143,15 +149,19 @@ void CollectSchedules(Transaction& store, Registry& registry) {
           .Set(row[2].Int() != 0 && row[4].Int() == outcome ? 1 : 0);
     }
     const RunRecord run = RunRecord::Load(store, row[5].Int());
-    for (const auto& [verdict, count] : run.summary().verdicts()) verdicts.Add({name, {"verdict", verdict}}).Set(count);
-    for (const auto& [change, count] : run.summary().changes()) changes.Add({name, {"change", change}}).Set(count);
+    for (const auto& [verdict, count] : run.summary().verdicts())
+      verdicts.Add({name, {"verdict", verdict}}).Set(count);
+    for (const auto& [change, count] : run.summary().changes())
+      changes.Add({name, {"change", change}}).Set(count);
   }
 }
 
 void CollectSlowdowns(Transaction& store, Registry& registry) {
-  auto& slowdowns = Gauges(registry, "gradgate_slowdown_ratio",
-                           "Time over the baseline's, of confirmed slowdowns that are neither accepted nor muted.");
-  // Only what the last finished run timed, so that a subject that has left the suite leaves this too.
+  auto& slowdowns = Gauges(
+      registry, "gradgate_slowdown_ratio",
+      "Time over the baseline's, of confirmed slowdowns that are neither accepted nor muted.");
+  // Only what the last finished run timed, so that a subject that has left the suite leaves this
+  // too.
   for (const Row& row : store.Run(
            "SELECT description, ratio FROM series JOIN schedules ON name = series.schedule "
            "WHERE change = $1 AND EXISTS (SELECT 1 FROM points WHERE points.series = series.number "
@@ -160,8 +170,11 @@ void CollectSlowdowns(Transaction& store, Registry& registry) {
     const auto series = store.Parse<v1::Series>(row[0]);
     const v1::Result& of = series.of();
     if (Muted(store, of.subject(), of.case_(), absl::Now())) continue;
-    auto& worst = slowdowns.Add({{"schedule", series.schedule()}, {"subject", of.subject()}, {"dtype", Name(of.dtype())},
-                                 {"device", of.device()}, {"phase", Name(series.phase())}});
+    auto& worst = slowdowns.Add({{"schedule", series.schedule()},
+                                 {"subject", of.subject()},
+                                 {"dtype", Name(of.dtype())},
+                                 {"device", of.device()},
+                                 {"phase", Name(series.phase())}});
     worst.Set(std::max(worst.Value(), row[1].Real()));
   }
 }

@@ -69,8 +69,10 @@ absl::Status ValidateSelector(const v1::RunSpec& run, const std::string& text) {
 
 absl::Status ValidateBaseline(const v1::RunSpec& run, const v1::RunSpec& step) {
   const bool stored = !run.baseline().empty() && run.results_of().empty();
-  if (std::ranges::count(std::array{stored, !step.against().empty(), !step.against_python().empty()}, true) > 1) {
-    return absl::InvalidArgumentError("give only one of --against, --against-python and --baseline");
+  if (std::ranges::count(
+          std::array{stored, !step.against().empty(), !step.against_python().empty()}, true) > 1) {
+    return absl::InvalidArgumentError(
+        "give only one of --against, --against-python and --baseline");
   }
   return step.against().empty() ? absl::OkStatus() : ValidateSelector(run, step.against());
 }
@@ -143,7 +145,8 @@ absl::Status Validate(const v1::RunSpec& spec) {
     return absl::InvalidArgumentError(absl::StrCat("a suite has at most ", kMaxSteps, " steps"));
   }
   if (LabelsText(spec.labels()).size() > kMaxLabelBytes) {
-    return absl::InvalidArgumentError(absl::StrCat("a run's labels take at most ", kMaxLabelBytes, " bytes"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("a run's labels take at most ", kMaxLabelBytes, " bytes"));
   }
   if (!spec.results_of().empty() && spec.baseline().empty()) {
     return absl::InvalidArgumentError("results_of needs a baseline");
@@ -192,8 +195,11 @@ absl::StatusOr<std::vector<v1::Job>> FanOut(const v1::RunSpec& run, int step,
     }
   }
   // The other steps may not have been expanded yet, and are taken to be of this one's size.
-  const auto timed = [](const v1::RunSpec& other) { return other.options().action() == v1::ACTION_BENCH; };
-  const int64_t timings = std::ssize(jobs) * v1::Phase_MAX * std::max<int64_t>(1, std::ranges::count_if(run.steps(), timed));
+  const auto timed = [](const v1::RunSpec& other) {
+    return other.options().action() == v1::ACTION_BENCH;
+  };
+  const int64_t timings = std::ssize(jobs) * v1::Phase_MAX *
+                          std::max<int64_t>(1, std::ranges::count_if(run.steps(), timed));
   for (v1::Job& job : jobs) job.set_timings_in_run(timings);
   return jobs;
 }

@@ -16,8 +16,8 @@ absl::Status Validate(const v1::RunSpec& spec);
 absl::Status ValidateStep(const v1::RunSpec& step);
 absl::Status ValidateOptions(const v1::Options& options);
 
-// For one step of `run`: one job for each subject, dtype, device and variant, split further where cases are many.
-// `offered` are the devices to use if the request names none.
+// For one step of `run`: one job for each subject, dtype, device and variant, split further where
+// cases are many. `offered` are the devices to use if the request names none.
 absl::StatusOr<std::vector<v1::Job>> FanOut(const v1::RunSpec& run, int step,
                                             const v1::JobOutcome& discovery,
                                             const std::set<std::string>& offered);

@@ -62,10 +62,12 @@ void Prune(Transaction& store, absl::Time now) {
   const auto due = store.First("SELECT days FROM retention WHERE pruned < $1",
                                {absl::ToUnixMicros(now - kInterval)});
   if (!due || DropRuns(store, absl::Hours(24 * (*due)[0].Int()), now)) return;
-  store.Run("DELETE FROM chunks WHERE uploaded < $1 AND digest NOT IN (SELECT digest FROM chunk_uses)",
-            {absl::ToUnixMicros(now - kLooseChunkLifetime)});
+  store.Run(
+      "DELETE FROM chunks WHERE uploaded < $1 AND digest NOT IN (SELECT digest FROM chunk_uses)",
+      {absl::ToUnixMicros(now - kLooseChunkLifetime)});
   const int64_t oldest = absl::ToUnixMicros(now - kPointLifetime);
-  store.Run("DELETE FROM points WHERE series IN (SELECT number FROM series WHERE updated < $1)", {oldest});
+  store.Run("DELETE FROM points WHERE series IN (SELECT number FROM series WHERE updated < $1)",
+            {oldest});
   store.Run("DELETE FROM series WHERE updated < $1", {oldest});
   store.Run(
       "DELETE FROM points WHERE taken < $1 "

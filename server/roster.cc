@@ -19,7 +19,10 @@ void MarkGone(Transaction& store, const v1::Worker& worker) {
 
 void ForgetSilentWorkers(Transaction& store, absl::Time now) {
   store.Run("DELETE FROM workers WHERE seen < $1", {absl::ToUnixMicros(now - kLease)});
-  store.Run("UPDATE jobs SET only_worker = '' WHERE only_worker <> '' AND only_worker NOT IN (SELECT id FROM workers)", {});
+  store.Run(
+      "UPDATE jobs SET only_worker = '' WHERE only_worker <> '' AND only_worker NOT IN (SELECT id "
+      "FROM workers)",
+      {});
 }
 
 std::vector<v1::Worker> LiveWorkers(Transaction& store, const std::string& pool, absl::Time now) {

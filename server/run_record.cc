@@ -38,8 +38,8 @@ absl::StatusOr<RunRecord> Consult(Transaction& store, const std::string& id, abs
 
 }  // namespace
 
-absl::StatusOr<RunRecord> RunRecord::Create(Transaction& store, const v1::RunSpec& spec, Origin origin,
-                                            absl::Time now) {
+absl::StatusOr<RunRecord> RunRecord::Create(Transaction& store, const v1::RunSpec& spec,
+                                            Origin origin, absl::Time now) {
   if (!spec.baseline().empty()) {
     ASSIGN_OR_RETURN(const RunRecord baseline, Consult(store, spec.baseline(), now));
     origin.baseline = baseline.number();
@@ -56,10 +56,11 @@ absl::StatusOr<RunRecord> RunRecord::Create(Transaction& store, const v1::RunSpe
   *needs.mutable_labels() = spec.worker_labels();
   const std::optional<Row> created = store.First(
       "INSERT INTO runs (id, request_id, action, pool, state, created, served, summary, schedule, "
-      "baseline, used, needs) VALUES ($1, $2, $3, $4, $5, $6, 0, $7, $8, $9, $6, $10) RETURNING number",
+      "baseline, used, needs) VALUES ($1, $2, $3, $4, $5, $6, 0, $7, $8, $9, $6, $10) RETURNING "
+      "number",
       {summary.id(), origin.request_id.empty() ? Value() : origin.request_id,
-       spec.steps().empty() ? spec.options().action() : v1::ACTION_SUITE, spec.pool(), summary.state(),
-       absl::ToUnixMicros(now), summary, origin.schedule, origin.baseline, needs});
+       spec.steps().empty() ? spec.options().action() : v1::ACTION_SUITE, spec.pool(),
+       summary.state(), absl::ToUnixMicros(now), summary, origin.schedule, origin.baseline, needs});
   RunRecord run = Load(store, created ? (*created)[0].Int() : 0);
   store.Run("INSERT INTO specs VALUES ($1, $2)", {run.number_, spec});
   if (spec.results_of().empty()) {
@@ -71,7 +72,8 @@ absl::StatusOr<RunRecord> RunRecord::Create(Transaction& store, const v1::RunSpe
   } else {
     ASSIGN_OR_RETURN(const RunRecord source, Consult(store, spec.results_of(), now));
     if (source.summary().state() != v1::STATE_FINISHED) {
-      return absl::InvalidArgumentError(absl::StrCat("run ", source.summary().id(), " did not finish"));
+      return absl::InvalidArgumentError(
+          absl::StrCat("run ", source.summary().id(), " did not finish"));
     }
     run.TakeResults(source, now);
   }
@@ -126,7 +128,8 @@ void RunRecord::Complete(const v1::Job& job, const v1::JobOutcome& outcome, absl
 
 void RunRecord::End(v1::State state, std::string_view message, absl::Time now) {
   if (!running()) return;
-  for (const Row& row : store_->Run("SELECT job FROM jobs WHERE run = $1 AND rerun = 1", {number_})) {
+  for (const Row& row :
+       store_->Run("SELECT job FROM jobs WHERE run = $1 AND rerun = 1", {number_})) {
     v1::Result suspect = store_->Parse<v1::Job>(row[0]).suspect();
     Judge::GiveUp("the run ended before its rerun", suspect);
     Append(std::move(suspect), now);
@@ -141,14 +144,16 @@ void RunRecord::End(v1::State state, std::string_view message, absl::Time now) {
       "UPDATE schedules SET ended = $2, outcome = $3, "
       "succeeded = CASE WHEN $3 = $4 THEN $2 ELSE succeeded END, "
       "finished_run = CASE WHEN $5 = $6 THEN $1 ELSE finished_run END WHERE last_run = $1",
-      {number_, absl::ToUnixMicros(now), OutcomeOf(summary_), Outcome::kOk, state, v1::STATE_FINISHED});
+      {number_, absl::ToUnixMicros(now), OutcomeOf(summary_), Outcome::kOk, state,
+       v1::STATE_FINISHED});
 }
 
 void RunRecord::Enqueue(const v1::Job& job) {
   // A rerun is kept for the worker that took the first timing, whose hardware it needs.
   const std::string& worker = job.suspect().worker();
-  const bool kept = job.has_suspect() && store_->First("SELECT 1 FROM workers WHERE id = $1 AND pool = $2",
-                                                       {worker, needs_.pool()});
+  const bool kept =
+      job.has_suspect() &&
+      store_->First("SELECT 1 FROM workers WHERE id = $1 AND pool = $2", {worker, needs_.pool()});
   store_->Run("INSERT INTO jobs (run, device, rerun, only_worker, job) VALUES ($1, $2, $3, $4, $5)",
               {number_, job.device(), job.has_suspect(), kept ? worker : std::string(), job});
   summary_.set_jobs(summary_.jobs() + 1);

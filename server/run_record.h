@@ -24,8 +24,8 @@ class RunRecord {
 
   // Stores a new run with a discovery job queued for each step. One that takes its results from
   // another has only their reruns queued, and may have ended already.
-  static absl::StatusOr<RunRecord> Create(Transaction& store, const v1::RunSpec& spec, Origin origin,
-                                          absl::Time now);
+  static absl::StatusOr<RunRecord> Create(Transaction& store, const v1::RunSpec& spec,
+                                          Origin origin, absl::Time now);
   static RunRecord Load(Transaction& store, int64_t number);
   // By id, or by a start of one that no other id shares.
   static absl::StatusOr<RunRecord> Find(Transaction& store, const std::string& id);

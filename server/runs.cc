@@ -26,7 +26,8 @@ constexpr absl::Duration kFreshUpload = absl::Hours(1);
 std::string WaitingFor(Transaction& store, const RunRecord& run, absl::Time now) {
   const std::set<std::string> offered = OfferedDevices(store, run.needs(), now);
   const std::string labels = LabelsText(run.needs().labels());
-  if (offered.empty()) return absl::StrCat("waiting for a worker", labels.empty() ? "" : " with ", labels);
+  if (offered.empty())
+    return absl::StrCat("waiting for a worker", labels.empty() ? "" : " with ", labels);
   for (const std::string device : {"cpu", "cuda"}) {
     if (!offered.contains(device) &&
         store.First("SELECT 1 FROM jobs WHERE run = $1 AND token = 0 AND device = $2 LIMIT 1",
@@ -41,7 +42,8 @@ std::string WaitingFor(Transaction& store, const RunRecord& run, absl::Time now)
 void AddToPage(v1::Result result, v1::Run& page) {
   page.mutable_comparisons()->MergeFrom(result.comparisons());
   result.clear_comparisons();
-  if (result.baseline_verdict() != v1::VERDICT_UNSPECIFIED && result.baseline_verdict() != result.verdict()) {
+  if (result.baseline_verdict() != v1::VERDICT_UNSPECIFIED &&
+      result.baseline_verdict() != result.verdict()) {
     v1::VerdictChange& change = *page.add_verdict_changes();
     change.set_result(result.id());
     change.set_subject(result.subject());
@@ -60,8 +62,9 @@ absl::StatusOr<v1::Run> SubmitRun(Transaction& store, const v1::SubmitRunRequest
           store.First("SELECT number FROM runs WHERE request_id = $1", {request.request_id()})) {
     return RunRecord::Load(store, (*earlier)[0].Int()).summary();
   }
-  ASSIGN_OR_RETURN(const RunRecord run,
-                   RunRecord::Create(store, request.spec(), {.request_id = request.request_id()}, now));
+  ASSIGN_OR_RETURN(
+      const RunRecord run,
+      RunRecord::Create(store, request.spec(), {.request_id = request.request_id()}, now));
   return run.summary();
 }
 
@@ -128,8 +131,11 @@ absl::StatusOr<v1::Chunk> PutChunk(Transaction& store, const v1::Chunk& chunk, a
   }
   v1::Chunk stored;
   stored.set_digest(Digest(chunk.content()));
-  store.Run("INSERT INTO chunks VALUES ($1, $2, $3) ON CONFLICT (digest) DO UPDATE SET uploaded = $2 WHERE chunks.uploaded < $4",
-            {stored.digest(), absl::ToUnixMicros(now), Blob{chunk.content()}, absl::ToUnixMicros(now - kFreshUpload)});
+  store.Run(
+      "INSERT INTO chunks VALUES ($1, $2, $3) ON CONFLICT (digest) DO UPDATE SET uploaded = $2 "
+      "WHERE chunks.uploaded < $4",
+      {stored.digest(), absl::ToUnixMicros(now), Blob{chunk.content()},
+       absl::ToUnixMicros(now - kFreshUpload)});
   return stored;
 }
 

@@ -47,7 +47,9 @@ absl::StatusOr<v1::Schedules> Find(Transaction& store, const std::string& name) 
 
 absl::Status Add(Transaction& store, const v1::Schedule& schedule, bool replace, absl::Time now) {
   const std::string& name = schedule.name();
-  const auto plain = [](char c) { return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.'; };
+  const auto plain = [](char c) {
+    return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.';
+  };
   if (name.empty() || name.size() > kMaxNameLength || !std::ranges::all_of(name, plain)) {
     return absl::InvalidArgumentError(absl::StrCat("a schedule's name has 1 to ", kMaxNameLength,
                                                    " letters, digits, '-', '_' or '.'"));
@@ -60,7 +62,8 @@ absl::Status Add(Transaction& store, const v1::Schedule& schedule, bool replace,
   }
   const auto others = store.First("SELECT count(*) FROM schedules WHERE name <> $1", {name});
   if (others && (*others)[0].Int() >= kMaxSchedules) {
-    return absl::InvalidArgumentError(absl::StrCat("a store has at most ", kMaxSchedules, " schedules"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("a store has at most ", kMaxSchedules, " schedules"));
   }
   RETURN_IF_ERROR(HoldChunks(store, OwnerName(name), schedule.spec().bundle()));
   store.Run(
@@ -91,7 +94,8 @@ absl::StatusOr<v1::Schedules> EditSchedules(Transaction& store, const v1::Schedu
     return absl::FailedPreconditionError(absl::StrCat(
         "its run ", last.id(), " is still going, and a schedule never overlaps itself"));
   }
-  store.Run("UPDATE schedules SET triggered = $2 WHERE name = $1", {request.trigger(), request.pool()});
+  store.Run("UPDATE schedules SET triggered = $2 WHERE name = $1",
+            {request.trigger(), request.pool()});
   return found;
 }
 
@@ -112,7 +116,8 @@ std::vector<Row> Scheduler::Due(Transaction& store) const {
 absl::Status Scheduler::Tick() {
   std::vector<std::pair<v1::Schedule, int64_t>> due;
   absl::Status status = database_.Transact(Database::Access::kRead, [&](Transaction& store) {
-    for (const Row& row : Due(store)) due.emplace_back(store.Parse<v1::Schedule>(row[2]), row[1].Int());
+    for (const Row& row : Due(store))
+      due.emplace_back(store.Parse<v1::Schedule>(row[2]), row[1].Int());
     return absl::OkStatus();
   });
   for (const auto& [schedule, last_run] : due) status.Update(Fire(schedule, last_run));
@@ -133,8 +138,10 @@ absl::Status Scheduler::Fire(const v1::Schedule& schedule, int64_t last_run) {
     for (const Row& row : Due(store)) {
       if (row[0].Text() != schedule.name() || row[1].Int() != last_run) continue;
       const absl::Time now = clock_();
-      ASSIGN_OR_RETURN(RunRecord run,
-                       RunRecord::Create(store, spec, {.schedule = schedule.name(), .baseline = row[3].Int()}, now));
+      ASSIGN_OR_RETURN(
+          RunRecord run,
+          RunRecord::Create(store, spec, {.schedule = schedule.name(), .baseline = row[3].Int()},
+                            now));
       // A trigger in a private pool leaves a firing that is due to the fleet.
       store.Run(
           "UPDATE schedules SET last_run = $2, triggered = NULL, "

@@ -97,19 +97,23 @@ Service::Reactor* Service::ListWorkers(Context* context, const v1::ListWorkersRe
   return Answer(context, Access::kRead, gradgate::ListWorkers, request, response);
 }
 
-Service::Reactor* Service::GetHistory(Context* context, const v1::HistoryRequest* request, v1::HistoryResponse* response) {
+Service::Reactor* Service::GetHistory(Context* context, const v1::HistoryRequest* request,
+                                      v1::HistoryResponse* response) {
   return Answer(context, Access::kRead, gradgate::GetHistory, request, response);
 }
 
-Service::Reactor* Service::Accept(Context* context, const v1::AcceptRequest* request, v1::AcceptResponse* response) {
+Service::Reactor* Service::Accept(Context* context, const v1::AcceptRequest* request,
+                                  v1::AcceptResponse* response) {
   return Answer(context, Access::kWrite, gradgate::Accept, request, response);
 }
 
-Service::Reactor* Service::SetMute(Context* context, const v1::MuteRequest* request, v1::Mutes* response) {
+Service::Reactor* Service::SetMute(Context* context, const v1::MuteRequest* request,
+                                   v1::Mutes* response) {
   return Answer(context, Access::kWrite, gradgate::SetMute, request, response);
 }
 
-Service::Reactor* Service::EditSchedules(Context* context, const v1::ScheduleRequest* request, v1::Schedules* response) {
+Service::Reactor* Service::EditSchedules(Context* context, const v1::ScheduleRequest* request,
+                                         v1::Schedules* response) {
   return Answer(context, Access::kWrite, gradgate::EditSchedules, request, response);
 }
 

@@ -27,7 +27,8 @@ struct Deviation {
 
 // One timing against stored ones. It is the same within the threshold or twice the noise, and has
 // changed beyond both the threshold and `z` times the noise.
-Deviation Deviate(const v1::Timing& timing, const Expectation& expected, double threshold, double z);
+Deviation Deviate(const v1::Timing& timing, const Expectation& expected, double threshold,
+                  double z);
 
 struct Shift {
   // The first run at the new level or, for a drift, the first that has left the old one.

@@ -58,8 +58,8 @@ v1::Result TimeInTurns(const Contender& subject, const Contender& baseline,
                        const std::string& baseline_name, const v1::Options& options,
                        int64_t timings_in_run) {
   RoundPlan plan = PlanFor({subject, baseline}, options);
-  plan.rule.threshold = Threshold(
-      options, plan.two_processes() ? kThresholdAcrossProcesses : kThresholdInOneProcess);
+  plan.rule.threshold =
+      Threshold(options, plan.two_processes() ? kThresholdAcrossProcesses : kThresholdInOneProcess);
   plan.rule.z = ZForFamily(timings_in_run);
   v1::Result result;
   for (int number = 1;; ++number) {
@@ -79,7 +79,8 @@ v1::Result TimeInTurns(const Contender& subject, const Contender& baseline,
       result = round.results[0];
       // Sharing the caches with another subject changes the times.
       result.mutable_fingerprint()->mutable_method()->append(", in turns");
-      LeaveUncompared(v1::CHANGE_NO_BASELINE, baseline_name, "the baseline has no backward", result);
+      LeaveUncompared(v1::CHANGE_NO_BASELINE, baseline_name, "the baseline has no backward",
+                      result);
     }
     plan.phases.clear();
     for (v1::Comparison& comparison : *result.mutable_comparisons()) {

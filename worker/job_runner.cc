@@ -41,13 +41,16 @@ class SubjectList {
   std::set<std::pair<v1::Subject*, std::string>> cases_;
 };
 
-Selector Parsed(const std::string& subject) { return Selector::Parse(subject).value_or(Selector()); }
+Selector Parsed(const std::string& subject) {
+  return Selector::Parse(subject).value_or(Selector());
+}
 
 // What `task` is to be timed against among `found`: the only subject or the one of the same name,
 // and of that the only case, the one of the same name, or the default.
 std::optional<v1::Task> Counterpart(v1::Task task, const v1::JobOutcome& found) {
   for (const v1::Subject& subject : found.subjects()) {
-    if (found.subjects_size() > 1 && Parsed(subject.name()).subject != Parsed(task.subject()).subject) {
+    if (found.subjects_size() > 1 &&
+        Parsed(subject.name()).subject != Parsed(task.subject()).subject) {
       continue;
     }
     task.set_subject(subject.name());
@@ -166,7 +169,8 @@ void JobRunner::RunCase(const v1::Job& job, const std::string& name, v1::JobOutc
   const bool timing = step().options().action() == v1::ACTION_BENCH;
   const auto& chosen = job.modes().empty() ? step().modes() : job.modes();
   std::set<int> modes(chosen.begin(), chosen.end());
-  if (modes.empty()) modes = timing ? std::set<int>{v1::MODE_TRAIN} : std::set<int>{v1::MODE_TRAIN, v1::MODE_EVAL};
+  if (modes.empty())
+    modes = timing ? std::set<int>{v1::MODE_TRAIN} : std::set<int>{v1::MODE_TRAIN, v1::MODE_EVAL};
   for (const int mode : modes) {
     if (!pulse_()) return;
     const v1::Task task = TaskOf(job, name, static_cast<v1::Mode>(mode));
@@ -223,7 +227,8 @@ v1::Result JobRunner::TimeAgainstSubject(const v1::Job& job, Contender subject) 
   const std::string& against = step().against();
   subject.host = std::max(subject.host, Executors::HostOf(against));
   Contender baseline = subject;
-  if (!MayShareProcess(subject.task.subject(), against)) baseline.executors = &Rival(spec_.bundle());
+  if (!MayShareProcess(subject.task.subject(), against))
+    baseline.executors = &Rival(spec_.bundle());
 
   const Supervisor::Answer answer = baseline.executors->Discover(baseline.host, against);
   const auto* reply = std::get_if<v1::ExecutorReply>(&answer);
@@ -238,7 +243,8 @@ v1::Result JobRunner::TimeAgainstSubject(const v1::Job& job, Contender subject) 
   }
   v1::Result result = TimeAlone(subject, step().options());
   if (reply != nullptr && reply->outcome().results().empty()) {
-    LeaveUncompared(v1::CHANGE_NO_BASELINE, against, "the baseline has no case of this name", result);
+    LeaveUncompared(v1::CHANGE_NO_BASELINE, against, "the baseline has no case of this name",
+                    result);
   } else {
     const v1::Result& failure =
         reply != nullptr ? reply->outcome().results(0) : std::get<v1::Result>(answer);
@@ -249,7 +255,8 @@ v1::Result JobRunner::TimeAgainstSubject(const v1::Job& job, Contender subject) 
 
 Executors& JobRunner::Rival(const v1::Bundle& bundle) {
   // Each series of a schedule has a baseline of its own.
-  if (rival_ && google::protobuf::util::MessageDifferencer::Equals(rival_->bundle(), bundle)) return *rival_;
+  if (rival_ && google::protobuf::util::MessageDifferencer::Equals(rival_->bundle(), bundle))
+    return *rival_;
   Options options = options_;
   if (!step().against_python().empty()) {
     options.commands = ExecutorCommands::OfEnvironment(step().against_python());

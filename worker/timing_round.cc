@@ -23,7 +23,8 @@ double SteadySeconds() {
 // A status that is not OK means that `round_.failure` is set.
 class Referee {
  public:
-  explicit Referee(const RoundPlan& plan) : plan_(plan), sides_(static_cast<int>(plan.contenders.size())) {
+  explicit Referee(const RoundPlan& plan)
+      : plan_(plan), sides_(static_cast<int>(plan.contenders.size())) {
     round_.results.resize(sides_);
   }
 

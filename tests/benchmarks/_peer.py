@@ -21,9 +21,8 @@ def _main():
     import runpy
 
     import torch
-    from torch.utils.benchmark import Timer
-
     from gradgate import _case
+    from torch.utils.benchmark import Timer
 
     builders, measured = {}, []
     for file in dict.fromkeys(name.split("::")[0] for name in sys.argv[2:]):

@@ -33,4 +33,6 @@ def main():
             f"takes {statistics.median(took):.3f} s"
         )
     print(_peer.load(), flush=True)
-    subprocess.run([ROOT / "dev", "bazel", "run", "--config=quiet", "//tests:timer_overhead"], check=True)
+    subprocess.run(
+        [ROOT / "dev", "bazel", "run", "--config=quiet", "//tests:timer_overhead"], check=True
+    )

@@ -76,7 +76,9 @@ def in_history(cli):
     for rule, firsts in said.items():
         right = sum(firsts[name] == at for name, at in planted.items())
         false = sum(firsts[name] is not None for name in flat)
-        print(f"history, {rule}: right run in {right} of {TRIALS}; alarms in {false} of {len(flat)}")
+        print(
+            f"history, {rule}: right run in {right} of {TRIALS}; alarms in {false} of {len(flat)}"
+        )
     print(_peer.load())
 
 

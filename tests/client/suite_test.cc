@@ -31,7 +31,9 @@ timings:
   dtypes: [f32]
   threshold: 10%
   sizes: {batch: [1, 2], in: [3, 4, 5]}
-)").value().spec;
+)")
+                               .value()
+                               .spec;
   ASSERT_EQ(spec.steps_size(), 1 + 6);
   EXPECT_THAT(spec.steps(0).options().checks(), ElementsAre(v1::CHECK_GRADIENT, v1::CHECK_LAYOUT));
   EXPECT_THAT(spec.steps(0).dtypes(), ElementsAre(v1::DTYPE_FLOAT64));
@@ -43,7 +45,8 @@ timings:
 TEST(Suite, AFileSavedOnWindowsMeansTheSame) {
   const auto clean = SuiteOf("subjects: [nn.GELU]\ndtypes: [float32, bfloat16]\ntimings: true\n");
   const auto saved = SuiteOf(
-      "\xEF\xBB\xBF\r\nSubjects:\r\n\r\n  - nn.GELU \r\nDTYPES: Float32, BF16\r\nTimings: Yes\r\n\r\n");
+      "\xEF\xBB\xBF\r\nSubjects:\r\n\r\n  - nn.GELU \r\nDTYPES: Float32, BF16\r\nTimings: "
+      "Yes\r\n\r\n");
   EXPECT_EQ(saved.value().spec.SerializeAsString(), clean.value().spec.SerializeAsString());
 }
 
@@ -60,9 +63,11 @@ TEST(Suite, AMistakeIsRefusedWithItsLine) {
       {"checks: no", "s.yaml:1: the suite has neither"},
       {"exclude: [a", "s.yaml:"}};
   for (const auto& [text, error] : mistakes) {
-    EXPECT_THAT(std::string(SuiteOf("subjects: nn.GELU\n" + text).status().message()), StartsWith(error));
+    EXPECT_THAT(std::string(SuiteOf("subjects: nn.GELU\n" + text).status().message()),
+                StartsWith(error));
   }
-  EXPECT_THAT(std::string(SuiteOf("timings:\n\tphases: forward").status().message()), HasSubstr("line 2 has a tab"));
+  EXPECT_THAT(std::string(SuiteOf("timings:\n\tphases: forward").status().message()),
+              HasSubstr("line 2 has a tab"));
 }
 
 TEST(Git, NeitherARepositoryNorARefCanBeAnOption) {

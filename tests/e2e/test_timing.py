@@ -83,7 +83,9 @@ def test_stored_runs_are_compared_only_like_with_like(cli):
     bench = ["bench", "nn.ReLU/default", "--size", "batch=2", *QUICK]
     first = cli.json(*bench)["id"]
     second = cli.json(*bench, "--baseline", first)
-    assert changes(second) == changes(cli.json("compare", first, second["id"])) == {"nn.ReLU": "SAME"}
+    assert (
+        changes(second) == changes(cli.json("compare", first, second["id"])) == {"nn.ReLU": "SAME"}
+    )
     unlike = cli.run(*bench, "--baseline", first, "--threads", 2, status=4)
     assert "unlike hardware" in unlike.stdout
 
@@ -102,7 +104,7 @@ def test_a_schedule_finds_a_slowdown_and_a_wrong_gradient_in_that_nights_code(cl
     commit("declare('timed', 2); declare('checked', 2)")
     server = cli.start_server()
     cli.start_worker()
-    add = "schedule add nightly nightly.yaml --repository kernels --ref main".split()
+    add = ["schedule", "add", "nightly", "nightly.yaml", "--repository", "kernels", "--ref", "main"]
     cli.run(*add, "--cron", "0 2 29 2 *", "--timezone", "Europe/Berlin")
     good = cli.json("schedule", "trigger", "nightly")
     assert cli.metric("gradgate_schedule_outcome", schedule="nightly", outcome="ok") == 1

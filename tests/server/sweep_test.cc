@@ -71,7 +71,8 @@ class SweepTest : public QueueTest {
         timing.set_high_seconds(*next++);
       }
       if (lease.job().has_baseline_bundle()) {
-        v1::Comparison& comparison = *result.add_comparisons() = ComparisonOf(result, result.timings(0));
+        v1::Comparison& comparison = *result.add_comparisons() =
+            ComparisonOf(result, result.timings(0));
         comparison.set_change(in_turns);
         comparison.set_interleaved(true);
       }
@@ -153,7 +154,8 @@ TEST_F(SweepTest, ASlowdownStaysUntilItIsMutedOrAccepted) {
 }
 
 TEST_F(SweepTest, ADriftAddsUpAndASpeedUpMovesTheBaseline) {
-  for (const double seconds : {1.0, 1.0, 1.0, 1.02, 1.04}) EXPECT_EQ(OutcomeOf(Night({seconds})), Outcome::kOk);
+  for (const double seconds : {1.0, 1.0, 1.0, 1.02, 1.04})
+    EXPECT_EQ(OutcomeOf(Night({seconds})), Outcome::kOk);
   EXPECT_EQ(OutcomeOf(Night({1.08, 1.08})), Outcome::kSlower);
   EXPECT_EQ(Night({0.5, 0.5}).comparisons(0).change(), v1::CHANGE_FASTER);
   EXPECT_EQ(OutcomeOf(Night({1, 1})), Outcome::kSlower);

@@ -12,7 +12,8 @@ namespace {
 std::vector<double> Noisy(int runs, unsigned seed, const std::function<double(int)>& level) {
   std::mt19937 random(seed);
   std::vector<double> seconds(runs);
-  for (int i = 0; i < runs; ++i) seconds[i] = level(i) * std::lognormal_distribution(0.0, 0.02)(random);
+  for (int i = 0; i < runs; ++i)
+    seconds[i] = level(i) * std::lognormal_distribution(0.0, 0.02)(random);
   return seconds;
 }
 
@@ -38,7 +39,8 @@ TEST(Trend, OneOddRunIsNoChangeAndTwoStepsAreTwo) {
 }
 
 TEST(Trend, FindsWhereADriftOfOnePercentARunBegan) {
-  const auto shifts = FindShifts(Noisy(50, 1, [](int i) { return std::pow(1.01, std::max(0, i - 20)); }), 0.05);
+  const auto shifts =
+      FindShifts(Noisy(50, 1, [](int i) { return std::pow(1.01, std::max(0, i - 20)); }), 0.05);
   ASSERT_EQ(shifts.size(), 1);
   EXPECT_TRUE(shifts[0].drift);
   EXPECT_NEAR(static_cast<double>(shifts[0].index), 21, 4);
@@ -68,19 +70,23 @@ std::string Firings(const char* expression, absl::CivilMinute start, int count) 
 }
 
 TEST(Cron, FiresOnceOnTheNightsThatLoseAndGainAnHour) {
-  EXPECT_EQ(Firings("30 2 * * *", absl::CivilMinute(2027, 3, 27), 3), "03-27 01:30,03-28 01:00,03-29 00:30,");
-  EXPECT_EQ(Firings("30 2 * * *", absl::CivilMinute(2027, 10, 30), 3), "10-30 00:30,10-31 00:30,11-01 01:30,");
+  EXPECT_EQ(Firings("30 2 * * *", absl::CivilMinute(2027, 3, 27), 3),
+            "03-27 01:30,03-28 01:00,03-29 00:30,");
+  EXPECT_EQ(Firings("30 2 * * *", absl::CivilMinute(2027, 10, 30), 3),
+            "10-30 00:30,10-31 00:30,11-01 01:30,");
 }
 
 TEST(Cron, ReadsNamesRangesAndSteps) {
   // The 1st of January 2027 is a Friday.
-  EXPECT_EQ(Firings("0 12 * JAN sat-SUN", absl::CivilMinute(2027, 1, 1), 3), "01-02 11:00,01-03 11:00,01-09 11:00,");
+  EXPECT_EQ(Firings("0 12 * JAN sat-SUN", absl::CivilMinute(2027, 1, 1), 3),
+            "01-02 11:00,01-03 11:00,01-09 11:00,");
   EXPECT_EQ(Firings("5/30 1 * * *", absl::CivilMinute(2027, 1, 1), 2), "01-01 00:05,01-01 00:35,");
   EXPECT_EQ(Firings("0 1 5 * mon", absl::CivilMinute(2027, 1, 1), 2), "01-04 00:00,01-05 00:00,");
 }
 
 TEST(Cron, RefusesWhatCannotFire) {
-  for (const char* bad : {"", "0 2 * *", "60 * * * *", "*/0 * * * *", "5-1 * * * *", "0 0 30 2 *"}) {
+  for (const char* bad :
+       {"", "0 2 * *", "60 * * * *", "*/0 * * * *", "5-1 * * * *", "0 0 30 2 *"}) {
     EXPECT_FALSE(Cron::Parse(bad, "").ok()) << bad;
   }
   EXPECT_FALSE(Cron::Parse("@daily", "Europe/Atlantis").ok());

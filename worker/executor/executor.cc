@@ -81,9 +81,8 @@ void Executor::Dispatch(const v1::ExecutorRequest& request, v1::ExecutorReply& r
   if (request.has_inspect()) return desk_.Inspect(request.inspect(), result);
 
   const v1::Task& task = TaskIn(request);
-  const std::string selector = request.has_discover()
-                                   ? request.discover()
-                                   : Selector::Exactly(task.subject(), task.case_());
+  const std::string selector =
+      request.has_discover() ? request.discover() : Selector::Exactly(task.subject(), task.case_());
   const auto matches = setup_status_.ok() ? library_.Find(selector) : setup_status_;
   if (matches.ok() && request.has_discover()) {
     List(selector, *matches, *reply.mutable_outcome());
@@ -133,8 +132,8 @@ Setting Executor::SettingFor(const v1::ExecutorRequest& request, const Case& cho
     const auto fixed = given.find(size.name);
     const bool production = options.action() == v1::ACTION_BENCH && size.production > 0;
     setting.sizes[size.name] = fixed != given.end() ? fixed->second
-                               : production                   ? size.production
-                                                              : size.value;
+                               : production         ? size.production
+                                                    : size.value;
   }
   return setting;
 }
@@ -153,7 +152,8 @@ bool Executor::Perform(const v1::ExecutorRequest& request, const Case& chosen, v
   // By default cuDNN computes float32 with ten bits, which is right for timing and not for
   // checking.
   at::globalContext().setAllowTF32CuDNN(request.has_prepare());
-  if (request.has_prepare()) desk_.Prepare(request.prepare().side(), chosen, setting, options, result);
+  if (request.has_prepare())
+    desk_.Prepare(request.prepare().side(), chosen, setting, options, result);
   *result.mutable_fingerprint() = timing::FingerprintOf(setting.device);
   return request.has_prepare() ||
          CheckCase(chosen, {.setting = setting, .options = options, .announce = announce_}, result);

@@ -48,7 +48,8 @@ Gpu Gpu::At(int index) {
   if (!Call(Driver(), "cuDeviceGet", &device, index)) return gpu;
   std::array<char, kTextBytes> text{};
   if (Call(Driver(), "cuDeviceGetName", text.data(), kTextBytes, device)) gpu.name = text.data();
-  if (int bytes = 0; Call(Driver(), "cuDeviceGetAttribute", &bytes, kAttributeL2CacheSize, device)) {
+  if (int bytes = 0;
+      Call(Driver(), "cuDeviceGetAttribute", &bytes, kAttributeL2CacheSize, device)) {
     gpu.l2_bytes = bytes;
   }
   // NVML numbers devices in another order, and ignores CUDA_VISIBLE_DEVICES.

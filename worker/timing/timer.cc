@@ -78,7 +78,8 @@ Timer::Timer(const Case& timed, const Setting& setting)
       stage_(timed, setting, false, true),
       point_(stage_.PointAt(setting.sizes, Probe::kDeclared)),
       stopwatch_(setting.device),
-      cotangents_(subject().Cotangents(numeric::Random(0).Signed(TotalSize(subject().outputs()), 1))) {
+      cotangents_(
+          subject().Cotangents(numeric::Random(0).Signed(TotalSize(subject().outputs()), 1))) {
   const Tensors values = subject().Values(subject().x());
   unseen_ = Shifted(values, kInputSets);
   const Evaluator::Call untimed = subject().Forward(Copies(unseen_));
@@ -150,8 +151,7 @@ std::string Timer::Inspect(v1::Timing& timing) {
   timing.set_flops_per_second(work(instance.flops, instance.backward_flops));
   timing.set_bytes_per_second(work(instance.bytes, instance.backward_bytes));
   Pass pass = Ready(phase, rotation_.front());
-  timing.set_peak_memory_bytes(
-      PeakMemory(device(), [&] { Perform(phase, pass, false); }));
+  timing.set_peak_memory_bytes(PeakMemory(device(), [&] { Perform(phase, pass, false); }));
   return Verify(phase);
 }
 

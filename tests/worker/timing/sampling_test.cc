@@ -32,8 +32,8 @@ TEST(Sampling, SteadySamplesStopEarly) {
 
 TEST(Sampling, NoisySamplesStopAtTheBudgetAndSaySo) {
   int call = 0;
-  const Samples samples =
-      Machine{[&](int, double) { return ++call % 2 == 0 ? 0.01 : 0.02; }}.Run({.budget_seconds = 0.5});
+  const Samples samples = Machine{[&](int, double) { return ++call % 2 == 0 ? 0.01 : 0.02; }}.Run(
+      {.budget_seconds = 0.5});
   EXPECT_FALSE(samples.stable);
   EXPECT_NEAR(samples.elapsed, 0.5, 0.03);
 }
@@ -44,7 +44,8 @@ TEST(Sampling, ASlowSubjectGetsItsFewestSamplesBeyondTheBudget) {
 
 TEST(Sampling, WarmUpLastsWhileCallsGetFasterAndIsLeftOut) {
   double cost = 64e-4;
-  const Samples samples = Machine{[&](int, double) { return cost = std::max(cost / 2, 1e-4); }}.Run({});
+  const Samples samples =
+      Machine{[&](int, double) { return cost = std::max(cost / 2, 1e-4); }}.Run({});
   EXPECT_EQ(std::ranges::max(samples.seconds[0]), 1e-4);
 }
 
