@@ -10,6 +10,10 @@
 namespace gradgate {
 namespace {
 
+// Where memory lies can feign a change of up to this ratio twice in a row, so it takes a third
+// round.
+constexpr double kSmallChange = 1.25;
+
 RoundPlan PlanFor(std::vector<Contender> contenders, const v1::Options& options) {
   RoundPlan plan{.contenders = std::move(contenders), .threads = std::max(1, options.threads())};
   if (options.budget_seconds() > 0) plan.rule.budget_seconds = options.budget_seconds();
@@ -32,7 +36,9 @@ bool Fold(const Round& round, const Interval& ratio, double threshold, v1::Compa
       FindTiming(round.results[1], comparison.phase())->median_seconds());
   comparison.set_rounds(comparison.rounds() + 1);
   comparison.set_interleaved(true);
-  const std::optional<v1::Change> settled = Settle(previous, latest, comparison.rounds());
+  std::optional<v1::Change> settled = Settle(previous, latest, comparison.rounds());
+  const bool small = std::max(comparison.ratio(), 1 / comparison.ratio()) < kSmallChange;
+  if (small && latest != v1::CHANGE_SAME && comparison.rounds() < 3) settled.reset();
   comparison.set_change(settled.value_or(latest));
   comparison.set_message(settled == v1::CHANGE_INCONCLUSIVE
                              ? "no two rounds agreed; a longer --budget may settle it"

@@ -12,6 +12,10 @@
 namespace gradgate::timing {
 namespace {
 
+// Asking for CPU time invites the scheduler to switch, which leaves the caches cold. Samples that
+// are shorter than this do better without.
+constexpr double kLongSampleSeconds = 1e-3;
+
 // By all of this process's threads.
 double Computed() {
   timespec time{};
@@ -36,15 +40,20 @@ double Preemption::Waited() const {
 }
 
 void Preemption::Start() {
+  if (!watching_) return;
   waited_ = Waited();
   computed_ = Computed();
 }
 
-double Preemption::Without(double seconds) const {
-  const double computed = Computed() - computed_;
-  // The wait may have been for the subject's own threads, or just outside the sample. So no less is
-  // left than the process has computed.
-  return std::min(seconds, std::max(seconds - (Waited() - waited_), computed));
+double Preemption::Without(double seconds) {
+  if (watching_) {
+    const double computed = Computed() - computed_;
+    // The wait may have been for the subject's own threads, or just outside the sample. So no less
+    // is left than the process has computed.
+    seconds = std::min(seconds, std::max(seconds - (Waited() - waited_), computed));
+  }
+  watching_ = seconds >= kLongSampleSeconds;
+  return seconds;
 }
 
 }  // namespace gradgate::timing

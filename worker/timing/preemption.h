@@ -14,13 +14,15 @@ class Preemption {
 
   // Call just before the sample starts, and just after it has taken `seconds`.
   void Start();
-  double Without(double seconds) const;
+  double Without(double seconds);
 
  private:
   // The time spent waiting for a core so far. Zero on a kernel that does not say.
   double Waited() const;
 
   const int statistics_;
+  // The last sample was long, so this one is likely to be.
+  bool watching_ = false;
   double waited_ = 0;
   double computed_ = 0;
 };

@@ -18,6 +18,7 @@ constexpr double kBlockSeconds = 5e-3;
 constexpr int kMaxBlock = 32;
 // Compilers that profile first have finished by the third call.
 constexpr int kLeastWarmUps = 3;
+constexpr int kWarmUpRepeats = 4;
 // Warm-up goes on while each round takes less than this share of the best before it.
 constexpr double kStillWarming = 0.9;
 // Shorter than this, one hiccup could cover every sample.
@@ -43,15 +44,21 @@ absl::StatusOr<std::vector<double>> WarmUp(const Rule& rule, const Take& take, c
   std::vector<double> best(rule.sides, std::numeric_limits<double>::infinity());
   calls.assign(rule.sides, 1);
   for (int round = 1;; ++round) {
-    std::vector<Turn> turns(rule.sides);
-    for (int side = 0; side < rule.sides; ++side) turns[side] = {side, calls[side]};
+    // An executor that has just been woken is slow for a call or two, so short calls get several.
+    const int repeats = round > 1 && std::ranges::max(best) < kBlockSeconds ? kWarmUpRepeats : 1;
+    std::vector<Turn> turns;
+    for (int i = 0; i < repeats * rule.sides; ++i) {
+      turns.push_back({i % rule.sides, calls[i % rule.sides]});
+    }
     ASSIGN_OR_RETURN(const std::vector<double> seconds, take(turns));
     bool warming = round < kLeastWarmUps;
-    for (int side = 0; side < rule.sides; ++side) {
-      warming |= seconds[side] < kStillWarming * best[side];
-      best[side] = std::min(best[side], seconds[side]);
+    for (size_t i = 0; i < turns.size(); ++i) {
+      const int side = turns[i].side;
+      warming |= seconds[i] < kStillWarming * best[side];
+      best[side] = std::min(best[side], seconds[i]);
       if (!rule.single_calls) calls[side] = CallsFor(best[side]);
     }
+    if (round == 1 && std::ranges::max(best) < kBlockSeconds) continue;
     if (!warming || clock() > deadline) break;
   }
   // A sample's first call finds the other side's data in the caches. Near rivals must bear that

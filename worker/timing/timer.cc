@@ -80,22 +80,31 @@ Timer::Timer(const Case& timed, const Setting& setting)
       stopwatch_(setting.device),
       cotangents_(
           subject().Cotangents(numeric::Random(0).Signed(TotalSize(subject().outputs()), 1))) {
-  const Tensors values = subject().Values(subject().x());
-  unseen_ = Shifted(values, kInputSets);
+  values_ = subject().Values(subject().x());
+  unseen_ = Shifted(values_, kInputSets);
   const Evaluator::Call untimed = subject().Forward(Copies(unseen_));
   expected_outputs_ = Copies(untimed.outputs);
   if (has_backward()) expected_gradients_ = Copies(subject().Backward(untimed, cotangents_));
 
-  for (int set = 0; set < kInputSets; ++set) {
-    rotation_.push_back(subject().Prepare(Shifted(values, set)));
-  }
-  for (size_t i = 0; i < values.size(); ++i) {
+  Relocate();
+  for (size_t i = 0; i < values_.size(); ++i) {
     const Input& input = subject().instance().inputs[i];
     // Batch norm updates its buffers without counting it as a write.
     if (!input.pinned && (subject().writes_to(i) || input.origin == Input::Origin::kBuffer)) {
       written_.push_back(i);
     }
   }
+}
+
+void Timer::Relocate() {
+  for (size_t i = 0; i < values_.size(); ++i) {
+    const Input& input = subject().instance().inputs[i];
+    if (!input.pinned && !Rotates(input)) values_[i] = values_[i].detach().clone();
+  }
+  // The old sets are freed last, and so pass to whichever side relocates next.
+  std::vector<Evaluator::Call> moved(kInputSets);
+  for (int set = 0; set < kInputSets; ++set) moved[set] = subject().Prepare(Shifted(values_, set));
+  rotation_ = std::move(moved);
 }
 
 Tensors Timer::Shifted(Tensors values, int64_t shift) {

@@ -28,6 +28,10 @@ class Timer {
   // The seconds for one of `calls` calls.
   double Sample(v1::Phase phase, int calls, bool cold = false);
 
+  // Moves the inputs to other memory. Where they lie can change a call's speed by a tenth, so that
+  // must vary within a measurement.
+  void Relocate();
+
   // Sets the peak memory, clocks and work of `timing`: its rates as if a call took one second.
   // Returns what is wrong with the results of a timed call, or nothing.
   std::string Inspect(v1::Timing& timing);
@@ -60,6 +64,7 @@ class Timer {
   Tensors cotangents_;
   // Values that no sample has seen, and their results from before the first sample.
   Tensors unseen_, expected_outputs_, expected_gradients_;
+  Tensors values_;
   std::vector<Evaluator::Call> rotation_;
   size_t next_ = 0;
   std::vector<size_t> written_;

@@ -14,6 +14,9 @@
 namespace gradgate::timing {
 namespace {
 
+// Moving the inputs leaves the caches cold, which only a block of many samples can absorb.
+constexpr int kSamplesWorthRelocating = 12;
+
 void Fail(std::string_view message, v1::Result& result) {
   result.set_verdict(v1::VERDICT_FAIL);
   result.set_message(Tail(message));
@@ -69,6 +72,9 @@ Timer& TimingDesk::At(int side) const {
 void TimingDesk::Sample(const v1::ExecutorRequest::Sample& request, v1::ExecutorReply& reply,
                         v1::Result& result) {
   WhileTimed(At(request.sides(0)).device(), result, [&] {
+    for (const std::unique_ptr<Timer>& timer : timers_) {
+      if (timer && request.sides_size() >= kSamplesWorthRelocating) timer->Relocate();
+    }
     for (int i = 0; i < request.sides_size(); ++i) {
       Timer& timer = At(request.sides(i));
       if (request.rewarm()) timer.Sample(request.phase(), 1);
