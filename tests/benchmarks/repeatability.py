@@ -20,8 +20,9 @@ def main():
         write_cases(cli.folder / "cases.py", CASE)
         for _ in range(RUNS):
             (result,) = cli.json("bench", "cases.py", "--phase", "forward")["results"]
-            # The case's whole time: building it and checking its output too.
-            found["gradgate"].append((result["timings"][0]["median_seconds"], result["seconds"]))
+            (timing,) = result["timings"]
+            # Warm-up and samples, as for the peer: neither time includes building the case.
+            found["gradgate"].append((timing["median_seconds"], timing["measuring_seconds"]))
             (peer,) = _peer.measure(folder, ["cases.py::mm"], PEER_SECONDS)
             found["blocked_autorange"].append((peer["median"], peer["took"]))
     for name, runs in found.items():
