@@ -29,7 +29,7 @@ run_linters() {
   fi
   on_files "${cpp[@]}" -- clang-format --dry-run --Werror || status=1
   # The native rules are meant: the build downloads no rule sets.
-  local native=-native-cc-binary,-native-cc-import,-native-cc-library,-native-cc-test,-native-py
+  local native=-native-cc-binary,-native-cc-import,-native-cc-info,-native-cc-library,-native-cc-test,-native-py
   on_files "${starlark[@]}" -- buildifier --mode=check --lint=warn --warnings="$native,-native-cc-toolchain,-native-cc-toolchain-suite" || status=1
   on_files dev .ci/run '*.sh' -- shellcheck --external-sources || status=1
   ruff format --quiet --diff || status=1

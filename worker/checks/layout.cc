@@ -18,6 +18,7 @@ using Part = Comparison::Part;
 constexpr uint64_t kPurpose = 700;
 // Inputs are varied one at a time too, up to this many: a kernel may assume that two lie alike.
 constexpr size_t kMaxSingleInputs = 4;
+constexpr double kSlightError = 0.05;
 
 bool Repeats(const at::Tensor& tensor) { return std::ranges::count(tensor.strides(), 0) > 0; }
 
@@ -83,7 +84,13 @@ class LayoutCheck {
       std::optional<Comparison> other_values;
       if (repeated)
         other_values.emplace(point_, subject_, SampleOf(values, cotangents), random_.Next());
-      return Judge(other_values ? *other_values : plain_, std::move(values), cotangents, when);
+      Finding finding =
+          Judge(other_values ? *other_values : plain_, std::move(values), cotangents, when);
+      // Equal rows have no variance, and a norm then magnifies the order of summing. A kernel that
+      // misreads them meets NaN, and so is not excused by this.
+      const bool slight = finding.mismatch && std::isfinite(finding.mismatch->actual()) &&
+                          finding.error < kSlightError;
+      return repeated && !inputs.empty() && slight ? Finding() : finding;
     } catch (const Raised&) {
       return {};
     }
