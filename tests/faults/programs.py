@@ -84,7 +84,7 @@ class Program:
         return result
 
     def with_fault(self, resolution):
-        """The program with one entry off by `resolution` times the typical one, or None if that is zero."""
+        """The program with one entry off by `resolution` times the typical one, or None if that is as good as zero."""
         which = self.random.randrange(len(self.inputs))
         y = self(*self.inputs)
         signs = (
@@ -95,7 +95,7 @@ class Program:
             for v in signs
         ]
         typical = torch.stack(rows).square().mean().sqrt().item()
-        if typical < 1e-12:
+        if typical < 1e-8 * max(1, y.abs().max().item()):
             return None
         entry = self.random.randrange(y.numel()), self.random.randrange(self.inputs[which].numel())
         size = self.random.choice((-1, 1)) * resolution * typical
@@ -120,7 +120,6 @@ def trials(seeds):
             alarms.append(seed)
         elif faulty := program.with_fault(clean["resolution"]):
             planted.append(seed)
-            # Other directions than those that gave the resolution.
-            if examine(faulty, program.inputs, ["gradient"], seed + 1)[0]["verdict"] != "fail":
+            if program.check(faulty)["verdict"] != "fail":
                 missed.append(seed)
     return alarms, planted, missed

@@ -14,7 +14,7 @@ build_for() (
       die "$1 has PyTorch $GRADGATE_BUILD_TORCH; gradgate needs 2.11 or later"
     # A build tree of its own, so that the usual one stays as it is.
     GRADGATE_OUTPUT_BASE=$tools/share/bazel/other-torch-$(sha256sum <<<"$root" | cut -c 1-8)
-    export GRADGATE_BUILD_PYTHON GRADGATE_BUILD_TORCH
+    export GRADGATE_BUILD_PYTHON GRADGATE_BUILD_TORCH GRADGATE_OUTPUT_BASE
     trap 'bazel shutdown' EXIT
   fi
   bazel build --config=quiet --experimental_convenience_symlinks=ignore "${@:2}" >&2 || exit

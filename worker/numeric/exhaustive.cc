@@ -54,7 +54,7 @@ std::optional<Fault> CompareEveryEntry(const Site& site, Rules rules, Random& ra
          SuspectsIn(site, u, {first, std::min(first + width, u.size())}, dense.step)) {
       const Vector v = Vector(site.y.size(), 1).Only({suspect.output, suspect.output + 1});
       Ruling ruling = Try(site, u.Only({suspect.input, suspect.input + 1}), v,
-                          {.rules = rules, .noise = RoundingIn(site, dense, v)}, random);
+                          {.rules = rules, .background = BackgroundOf(site, dense, v)}, random);
       if (ruling.fault) return std::move(ruling.fault);
     }
   }

@@ -14,6 +14,9 @@ inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr double kFloat64Epsilon = std::numeric_limits<double>::epsilon();
 inline constexpr double kFloat32Epsilon = std::numeric_limits<float>::epsilon();
 
+// From this many inputs on, calls are dear enough to do without those that only add confidence.
+inline constexpr int64_t kLargeSize = 500'000;
+
 // What a floating-point type can hold.
 struct Format {
   double epsilon = kFloat64Epsilon;

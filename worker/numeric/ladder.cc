@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "worker/numeric/slope.h"
-
 namespace gradgate::numeric {
 namespace {
 
@@ -79,7 +77,7 @@ bool Jumps(const Site& site, const Vector& u, const Vector& v, double top, doubl
 
 }  // namespace
 
-Ladder::Ladder(const Site& site, const Vector& u, const Vector& v, double noise) {
+Ladder::Ladder(const Site& site, const Vector& u, const Vector& v, const Background& background) {
   const double input_epsilon = CoarsestEpsilon(site.inputs());
   const double y_size = std::sqrt(Dot(site.y, v, v.all()).term_squares);
   const double output_rounding = CoarsestEpsilon(site.outputs()) * y_size;
@@ -115,15 +113,15 @@ Ladder::Ladder(const Site& site, const Vector& u, const Vector& v, double noise)
     all_flat &= left_flat && right_flat;
   }
   for (std::vector<Estimate>* rungs : {&centrals_, &lefts, &rights}) CrossCheck(*rungs, ratio);
-  central_ = Best(centrals_, noise);
-  left_ = Best(lefts, 3 * noise);
-  right_ = Best(rights, 3 * noise);
+  central_ = Best(centrals_, background.noise);
+  left_ = Best(lefts, 3 * background.noise);
+  right_ = Best(rights, 3 * background.noise);
   const double v_size = std::sqrt(Dot(v, v, v.all()).sum);
   if (Jumps(site, u, v, top, bottom)) central_ = left_ = right_ = Estimate();
   if (std::abs(central_.slope) <= central_.bar()) {
     // The derivative may be a sum of terms of ordinary size that cancel. And if nothing at all was
     // seen of the function's noise, it may be saturated in float32.
-    const double unseen = std::pow(input_epsilon, 2.0 / 3) * v_size +
+    const double unseen = std::pow(input_epsilon, 2.0 / 3) * background.scale * v_size +
                           (all_flat && InFloat32(site.y, v) ? kFloat32Epsilon * y_size / top : 0);
     for (Estimate* estimate : {&central_, &left_, &right_}) estimate->error += unseen;
   }

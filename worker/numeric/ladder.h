@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "worker/numeric/function.h"
+#include "worker/numeric/slope.h"
 
 namespace gradgate::numeric {
 
@@ -24,8 +25,7 @@ struct Estimate {
 
 class Ladder {
  public:
-  // `noise` is the least rounding error to assume in v·f.
-  Ladder(const Site& site, const Vector& u, const Vector& v, double noise);
+  Ladder(const Site& site, const Vector& u, const Vector& v, const Background& background = {});
 
   const Estimate& central() const { return central_; }
   const Estimate& left() const { return left_; }

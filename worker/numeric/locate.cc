@@ -36,8 +36,8 @@ Ruling Locate(Projector& projector, const Vector& u, const Vector& v, Rules rule
   const Site& site = projector.site();
   const Slope dense = projector.SlopeAlong(u);
   const auto tried = [&](const Vector& along, const Vector& weights) {
-    return Try(site, along, weights, {.rules = rules, .noise = RoundingIn(site, dense, weights)},
-               random);
+    return Try(site, along, weights,
+               {.rules = rules, .background = BackgroundOf(site, dense, weights)}, random);
   };
   const Vector one_input =
       Halve(u, [&](const Vector& part) { return Signed(projector.Measure(part, v)); });

@@ -40,7 +40,8 @@ class Projector {
   const Vector& Claim(const Vector& u, const Vector& v);
   Gap Measure(const Vector& u, const Vector& v);
 
-  // Of the last claim measured: its product with u (reverse) or v (forward), block by block.
+  // The last claim measured, and its product with u (reverse) or v (forward), block by block.
+  const Vector& last_claim() const { return claim_; }
   const std::vector<Product>& products() const { return products_; }
 
  private:

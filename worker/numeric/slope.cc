@@ -149,14 +149,19 @@ Slope SlopeAt(const Site& site, const Vector& u, double step) {
   return slope;
 }
 
-double RoundingIn(const Site& site, const Slope& dense, const Vector& v) {
-  double squares = 0;
+Background BackgroundOf(const Site& site, const Slope& dense, const Vector& v) {
+  double squares = 0, scale = 0;
   for (size_t b = 0; b < dense.noise.size(); ++b) {
+    const Noise& block = dense.noise[b];
+    const double weight = Dot(v, v, site.outputs()[b]).sum;
     // The bars overstate it: they add three terms, each as large as the noise or larger.
-    const double noise = dense.noise[b].bar * dense.step / 4;
-    squares += noise * noise * Dot(v, v, site.outputs()[b]).sum;
+    const double noise = block.bar * dense.step / 4;
+    squares += noise * noise * weight;
+    // Slopes that are lost in the noise may be what is left of much larger terms.
+    if (weight > 0)
+      scale = std::max(scale, block.slope > 1024 * block.bar ? std::min(1.0, block.slope) : 1);
   }
-  return std::sqrt(squares);
+  return {std::sqrt(squares), scale};
 }
 
 double FirstStep(const Site& site) {
@@ -192,7 +197,11 @@ Slope AdaptiveSlope(const Site& site, const Vector& u) {
   if (best.step < first) return best;
   while (best.step < kLargestStep && !good()) {
     const double wanted = std::exp2(std::ceil(std::log2(Quality(best).relative / kGoodEnough)));
-    if (!try_step(std::min(kLargestStep, best.step * std::clamp(wanted, 16.0, 256.0)))) break;
+    const double step = std::min(kLargestStep, best.step * std::clamp(wanted, 16.0, 256.0));
+    if (try_step(step)) continue;
+    // That may have reached a kink which half the way does not. Large functions spare the calls.
+    if (step > 32 * best.step && site.x.size() < kLargeSize) try_step(16 * best.step);
+    break;
   }
   return best;
 }

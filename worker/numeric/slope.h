@@ -58,8 +58,14 @@ struct Slope {
 // Four calls.
 Slope SlopeAt(const Site& site, const Vector& u, double step);
 
-// The rounding error in v·f that a dense direction's slope showed, and that one input may not.
-double RoundingIn(const Site& site, const Slope& dense, const Vector& v);
+// What a dense direction's slope showed of v·f, and one input may not.
+struct Background {
+  // Its rounding error.
+  double noise = 0;
+  // How large the terms of its slope are at most, if that is known to be less than 1.
+  double scale = 1;
+};
+Background BackgroundOf(const Site& site, const Slope& dense, const Vector& v);
 
 // The step at which truncation and rounding balance, for a function that is as exact as its types.
 double FirstStep(const Site& site);

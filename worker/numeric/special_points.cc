@@ -55,7 +55,7 @@ std::optional<Fault> JudgeNonFinite(const Site& site, const Vector& claim, Rules
   if (suspects[first] == 0) return std::nullopt;
   const bool on_bound = TurnInwards(site, u);
 
-  const Ladder ladder(site, u, v, 0);
+  const Ladder ladder(site, u, v);
   // An infinite slope shows as estimates that never settle.
   const auto settled = [&](const Estimate& side) {
     const double scale = std::abs(side.slope) + std::sqrt(Dot(v, v, v.all()).sum) * 0x1p-4;
@@ -71,7 +71,7 @@ std::optional<Fault> JudgeNonFinite(const Site& site, const Vector& claim, Rules
   const Vector& along = site.reverse() ? suspect : u;
   const int64_t j = site.reverse() ? Largest(SlopeAt(site, along, FirstStep(site)).value) : first;
   const Vector weight = v.Only({j, j + 1});
-  const Ladder entry(site, along, weight, 0);
+  const Ladder entry(site, along, weight);
   const auto [middle, radius] =
       on_bound ? Ladder::Interval{entry.right().slope, entry.right().bar()} : entry.Allowed();
   Fault fault = FaultAlong(site, along, weight, 0, middle, radius);

@@ -128,6 +128,10 @@ void Survey::Record(Projector& projector, const Vector& u, double undetected, do
         (reach.own() > 1 && reaches_[b].own() > 1 && reach.caught < reaches_[b].caught)) {
       reaches_[b] = reach;
     }
+    if (site_.reverse() && reach.own() < kFloat32Epsilon * 16) {
+      const Magnitude claim = Measure(projector.last_claim(), block);
+      if (claim.rms > 0) peak_ = std::max(peak_, claim.largest / claim.rms / 2);
+    }
     if (reach.own() < 1)
       error_ = std::max(error_, gap / std::sqrt(terms + std::numeric_limits<double>::min()));
   }
@@ -151,7 +155,7 @@ double Survey::ResolutionOf(size_t block) const {
 double Survey::Resolution() const {
   double resolution = 0;
   for (size_t b = 0; b < reaches_.size(); ++b) resolution = std::max(resolution, ResolutionOf(b));
-  return resolution + kFinestResolution;
+  return resolution + kFinestResolution * peak_;
 }
 
 int Survey::CountCoarserThan(double goal) const {

@@ -56,6 +56,8 @@ class Survey {
   std::vector<Reach> reaches_;
   std::optional<double> fixed_step_;
   double error_ = 0;
+  // Half the largest claimed entry over the typical one, where float32's rounding of it matters.
+  double peak_ = 1;
   bool special_ = false;
 };
 

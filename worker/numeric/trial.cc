@@ -93,8 +93,8 @@ double KinkSize(const Site& site, const Vector& held, const Vector& v, Random& r
     return (4 * at(step) - at(2 * step) - 3 * Dot(site.y, v, v.all()).sum) / (2 * step);
   };
   double size = 0;
-  // A draw can miss a tie of a few inputs by chance. At a million inputs the calls are too dear.
-  for (int draw = 0; draw < (site.x.size() < 500'000 ? kDraws : 2); ++draw) {
+  // A draw can miss a tie of a few inputs by chance.
+  for (int draw = 0; draw < (site.x.size() < kLargeSize ? kDraws : 2); ++draw) {
     const Vector a = site.DrawDirection(random), b = site.DrawDirection(random);
     for (int64_t i = 0; i < held.size(); ++i) {
       if (held[i] != 0) a[i] = b[i] = 0;
@@ -144,7 +144,7 @@ Ruling Try(const Site& site, Vector u, const Vector& v, const TrialOptions& opti
     u[first] = std::copysign(std::max(std::abs(u[first]), scale), u[first]);
   }
   const Product claimed = Claimed(site, u, v);
-  const Ladder ladder(site, u, v, options.noise);
+  const Ladder ladder(site, u, v, options.background);
   // Along several inputs at once, a right subgradient need not lie between the one-sided slopes.
   if (ladder.kinked() && (options.rules.kinks == Kinks::kExcused || inputs_moved > 1)) return {};
 

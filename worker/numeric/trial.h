@@ -10,6 +10,7 @@
 #include <string>
 
 #include "worker/numeric/function.h"
+#include "worker/numeric/slope.h"
 
 namespace gradgate::numeric {
 
@@ -55,8 +56,7 @@ struct Ruling {
 
 struct TrialOptions {
   Rules rules;
-  // The least rounding error to assume in v·f.
-  double noise = 0;
+  Background background;
   // u moves tied inputs together, so the kinks between them do not matter.
   bool ties_kept = false;
 };

@@ -19,7 +19,7 @@ Slot = tuple[dict[str, Any], str, int]
 
 
 def modules_of(function: Any) -> dict[str, nn.Module]:
-    """The module that `function` is or is a method of, or else those that it closes over; by prefix."""
+    """By prefix: the module that `function` is or is a method of, or those in its closure."""
     owner = getattr(function, "__self__", function)
     if isinstance(owner, nn.Module):
         return {"": owner}
@@ -29,15 +29,14 @@ def modules_of(function: Any) -> dict[str, nn.Module]:
 
 def _argument_names(function: Any, count: int) -> list[str]:
     target = function.forward if isinstance(function, nn.Module) else function
-    owner = getattr(function, "__self__", None)
-    custom = isinstance(owner, type) and issubclass(owner, torch.autograd.Function)
-    target = inspect.unwrap(owner.forward if custom else target)  # type: ignore[union-attr]
-    code = getattr(target, "__code__", None)
-    names = list(code.co_varnames[: code.co_argcount]) if code else []
-    if inspect.ismethod(target) or (
-        custom and owner.setup_context is torch.autograd.Function.setup_context
-    ):  # type: ignore[union-attr]
-        names = names[1:]
+    skipped = int(inspect.ismethod(target))
+    owner: Any = getattr(function, "__self__", None)
+    if isinstance(owner, type) and issubclass(owner, torch.autograd.Function):
+        # Its forward takes a context first, unless it has a setup_context.
+        target = owner.forward
+        skipped = int(owner.setup_context is torch.autograd.Function.setup_context)
+    code = getattr(inspect.unwrap(target), "__code__", None)
+    names = code.co_varnames[skipped : code.co_argcount] if code else ()
     return [
         names[i] if i < len(names) else f"arg{i}" if count > 1 else "input" for i in range(count)
     ]

@@ -47,7 +47,7 @@ class Call:
 
 @dataclass
 class KnownIssue:
-    """Turns failures into the verdict `known_issue`; only of these checks, dtypes and devices, if given."""
+    """Makes failures a `known_issue`; only those of these checks, dtypes and devices, if given."""
 
     about: str
     checks: Names = ()
@@ -141,7 +141,9 @@ def _listed(values: Any) -> list[Any]:
 
 
 def _dtypes(values: Dtypes) -> list[torch.dtype]:
-    dtypes = [getattr(torch, v.lower(), v) if isinstance(v, str) else v for v in _listed(values)]
+    dtypes: list[Any] = [
+        getattr(torch, v.lower(), v) if isinstance(v, str) else v for v in _listed(values)
+    ]
     for dtype in dtypes:
         if dtype not in CHECKED_DTYPES:
             raise ValueError(f"{dtype!r} is not one of {', '.join(map(str, CHECKED_DTYPES))}")

@@ -1,4 +1,4 @@
-"""Stand-ins for torch.autograd.gradcheck and gradgradcheck, which run the engine in this process."""
+"""Stand-ins for torch.autograd.gradcheck and gradgradcheck, run in this process."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -38,7 +38,7 @@ def examine(
     seed: int = 0,
     exhaustive: bool = False,
 ) -> list[dict[str, Any]]:
-    """Each check's result. Leaves the inputs, their `.grad` and PyTorch's generators as they were."""
+    """Each check's result. Leaves the inputs and PyTorch's generators as they were."""
     instance = Binder(Call(func, inputs), None).bind()
     varied = [given.tensor for given in instance.inputs if given.tensor.requires_grad]
     if not varied:

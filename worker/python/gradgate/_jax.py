@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch.autograd.function import once_differentiable
+from torch.utils.dlpack import from_dlpack
 
 from . import _structure
 
@@ -18,7 +19,7 @@ def _to_jax(jax: Any, tensor: torch.Tensor) -> Any:
 
 
 def _to_torch(array: Any) -> torch.Tensor:
-    return torch.from_dlpack(array.block_until_ready()).clone()
+    return from_dlpack(array.block_until_ready()).clone()
 
 
 def _inexact(tensor: torch.Tensor) -> bool:
@@ -84,7 +85,7 @@ def from_jax(function: Callable[..., Any]) -> Callable[..., tuple[torch.Tensor, 
             filled_args, filled_kwargs = fill(arrays)
             return list(jax.tree.leaves(function(*filled_args, **filled_kwargs)))
 
-        return _Bridge.apply(jax, flat, *tensors)  # type: ignore[no-any-return, no-untyped-call]
+        return _Bridge.apply(jax, flat, *tensors)  # type: ignore[no-any-return]
 
     return bridged
 

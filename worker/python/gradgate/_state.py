@@ -46,7 +46,7 @@ def seed_python(seed: int) -> None:
 
 
 def neighbours(function: Any) -> dict[str, Any]:
-    """The values that a function closes over or names among its globals, or an object's attributes."""
+    """What a function closes over or names among its globals, or an object's attributes."""
     if isinstance(function, functools.partial):
         return {
             "func": function.func,
