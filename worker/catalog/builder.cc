@@ -1,13 +1,34 @@
 #include "worker/catalog/builder.h"
 
+#include <ATen/ops/complex.h>
+
 #include "absl/cleanup/cleanup.h"
+#include "worker/catalog/with_backward.h"
 
 namespace gradgate::catalog {
 namespace {
 
 using Origin = gradgate::Input::Origin;
 
-Slot Unowned(at::Tensor& member) { return {Slot(), &member}; }
+// Some options draw advice from PyTorch, on each of thousands of calls.
+struct Silence : c10::WarningHandler {
+  void process(const c10::Warning& /*warning*/) override {}
+};
+
+Slot Unowned(Tensor& member) { return {Slot(), &member}; }
+
+// Operators round their results to 16 bits once, so a decomposition that is held to them must too.
+Function RoundingOnce(Function function, at::ScalarType dtype) {
+  if (!c10::isReducedFloatingType(dtype)) return function;
+  return [function = std::move(function), dtype](Tensors arguments) {
+    for (Tensor& argument : arguments) argument = reference::Widened(argument);
+    Tensors outputs = function(arguments);
+    for (Tensor& output : outputs) {
+      if (output.is_floating_point()) output = output.to(dtype);
+    }
+    return outputs;
+  };
+}
 
 }  // namespace
 
@@ -16,33 +37,67 @@ bool Builder::training() {
   return setting_.training;
 }
 
-Slot Builder::Input(std::string name, const Shape& shape, Bounds bounds) {
-  Add(maker_.Draw(std::move(name), shape, bounds), std::make_shared<at::Tensor>());
-  return slots_.back();
+Ints Builder::Batched(Ints sample) const {
+  if (form_ == kScalar) return {};
+  if (form_ != kNoBatch) sample.insert(sample.begin(), form_ == kEmptyBatch ? 0 : size("batch"));
+  if (form_ == kExtraDims) sample.insert(sample.begin(), {2, 2});
+  return sample;
 }
 
-Slot Builder::Constant(std::string name, const at::Tensor& value) {
-  Add({std::move(name), Converted(value), Origin::kGiven, false}, std::make_shared<at::Tensor>());
-  return slots_.back();
+Ints Builder::Spatial(int64_t dims) const {
+  Ints sizes;
+  for (const char* name : {"width", "height", "depth"}) {
+    if (std::ssize(sizes) < dims) sizes.insert(sizes.begin(), size(name));
+  }
+  return sizes;
 }
 
-void Builder::Parameter(std::string name, at::Tensor& member) {
-  if (member.defined())
-    Add({std::move(name), Converted(member), Origin::kParameter}, Unowned(member));
+Tensor Builder::Values(const Ints& shape, Bounds bounds) {
+  return maker_.Draw("", shape, bounds).value;
 }
 
-void Builder::Buffer(std::string name, at::Tensor& member) {
-  if (member.defined())
-    Add({std::move(name), Converted(member), Origin::kBuffer, false}, Unowned(member));
+Slot Builder::Input(std::string name, const Ints& shape, Bounds bounds) {
+  gradgate::Input input = maker_.Draw(std::move(name), shape, bounds);
+  if (form_ == kChannelsLast && shape.size() > 2)
+    input.value = input.value.movedim(1, -1).contiguous().movedim(-1, 1);
+  return Add(std::move(input), Absent());
 }
 
-void Builder::Add(gradgate::Input input, Slot slot) {
+Slot Builder::Images(int64_t dims, Bounds bounds) {
+  Ints sample = Spatial(dims);
+  sample.insert(sample.begin(), size("channels"));
+  return Input("input", Batched(sample), bounds);
+}
+
+Slot Builder::Constant(std::string name, const Tensor& value) {
+  return Add({std::move(name), Converted(value), Origin::kGiven, false}, Absent());
+}
+
+Slot Builder::Weight(std::string name, const Ints& shape, Bounds bounds) {
+  return Add({std::move(name), Values(shape, bounds), Origin::kParameter}, Absent());
+}
+
+Slot Builder::Parameter(std::string name, Tensor& member) {
+  if (!member.defined()) return Absent();
+  Tensor value = member.detach();
+  // Modules start out real, which would hide a missing conjugate.
+  if (c10::isComplexType(setting_.dtype) && !value.is_complex())
+    value = at::complex(value, value.roll(1));
+  return Add({std::move(name), Converted(value), Origin::kParameter}, Unowned(member));
+}
+
+Slot Builder::Buffer(std::string name, Tensor& member) {
+  if (!member.defined()) return Absent();
+  return Add({std::move(name), Converted(member), Origin::kBuffer, false}, Unowned(member));
+}
+
+Slot Builder::Add(gradgate::Input input, Slot slot) {
   *slot = input.value;
   instance_.inputs.push_back(std::move(input));
-  slots_.push_back(std::move(slot));
+  return slots_.emplace_back(std::move(slot));
 }
 
-at::Tensor Builder::Converted(const at::Tensor& value) const {
+Tensor Builder::Converted(const Tensor& value) const {
   const bool inexact = value.is_floating_point() || value.is_complex();
   return inexact ? maker_.Convert(value.detach()) : value.to(setting_.device);
 }
@@ -54,18 +109,36 @@ Function Builder::Bound(Body body) const {
     };
     swap();
     const absl::Cleanup swap_back = swap;
+    Silence silence;
+    const c10::WarningUtils::WarningHandlerGuard quiet(&silence);
     Tensors outputs = body().tensors;
-    std::erase_if(outputs, [](const at::Tensor& output) { return !output.defined(); });
+    std::erase_if(outputs, [](const Tensor& output) { return !output.defined(); });
     return outputs;
   };
 }
 
-Instance Builder::Finish(Body module, Body reference) {
-  if (reference) {
-    // The slots point into what `module` owns, and the reference may outlive the function.
-    instance_.reference = Bound([module, reference = std::move(reference)] { return reference(); });
+Instance Builder::Finish(const Body& native, const Body& decomposition) {
+  instance_.function = Bound(native);
+  // The slots point into what `native` owns, and either function may outlive the other.
+  instance_.reference = Bound([native, decomposition] { return decomposition(); });
+  if (side_ == Side::kDecomposition) {
+    instance_.function =
+        RoundingOnce(std::exchange(instance_.reference, instance_.function), setting_.dtype);
   }
-  instance_.function = Bound(std::move(module));
+  return std::move(instance_);
+}
+
+Instance Builder::FinishBackward(const Body& forward, const Formula& native,
+                                 const Formula& formula) {
+  const Function operation = Bound(forward);
+  const Slot upstream = Input("grad_output", forward().tensors[0].sizes().vec());
+  instance_.function = Bound([=] { return formula(*upstream); });
+  instance_.reference = Bound([=] { return native(*upstream); });
+  if (form_ == kAsBackward) {
+    instance_.inputs.pop_back();
+    instance_.function = WithBackward(operation, instance_.function);
+    instance_.reference = operation;
+  }
   return std::move(instance_);
 }
 

@@ -1,4 +1,4 @@
-// The built-in subjects.
+// The built-in subjects: PyTorch's modules as `nn.*`, and their decompositions as `decomp.*`.
 #pragma once
 
 #include <vector>
@@ -9,14 +9,4 @@ namespace gradgate {
 
 std::vector<Subject> Catalog();
 
-namespace catalog {
-
-// One for each family, in the file of its name.
-std::vector<Subject> Activations();
-std::vector<Subject> Attention();
-std::vector<Subject> Layers();
-std::vector<Subject> Losses();
-std::vector<Subject> Recurrent();
-
-}  // namespace catalog
 }  // namespace gradgate

@@ -1,0 +1,56 @@
+// The vocabulary of the reference decompositions.
+//
+// A decomposition is an operator written from its definition in elementwise arithmetic, sums,
+// selection and indexing. It never calls the operator that it stands for, computes in the dtype and
+// on the device of its arguments, and can be differentiated to any order. An undefined tensor is an
+// absent argument. Arguments are not validated.
+#pragma once
+
+#include <ATen/TensorOperators.h>
+#include <ATen/core/Tensor.h>
+#include <ATen/ops/where.h>
+
+#include <cstdint>
+#include <limits>
+#include <vector>
+
+namespace gradgate::reference {
+
+using at::Tensor;
+using Ints = std::vector<int64_t>;
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// x = Positive(x) + Negative(x), split by the sign of the real part. All three put zero on the
+// negative side, so a smooth function that is pieced together from them has its true derivatives
+// there.
+Tensor Positive(const Tensor& x);
+Tensor Negative(const Tensor& x);
+Tensor Folded(const Tensor& x);
+
+Tensor Clamp(const Tensor& x, double low, double high);
+
+// x·weight + bias, either of which may be absent.
+Tensor Affine(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
+
+// A vector with an element for each channel, shaped to broadcast along dimension 1 of `like`.
+Tensor PerChannel(const Tensor& values, const Tensor& like);
+
+// first, ..., end − 1.
+Ints Range(int64_t first, int64_t end);
+// 0, ..., count − 1 as int64, on the device of `like`.
+Tensor Iota(int64_t count, const Tensor& like);
+Ints LastSizes(const Tensor& x, int64_t count);
+
+// Keeps the dimensions.
+Tensor Mean(const Tensor& x, const Ints& dims);
+
+// result[..., k, l] = x[..., positions[..., k, l]], or `fill` where that is outside x.
+Tensor Take(const Tensor& x, const Tensor& positions, double fill = 0);
+// The adjoint of Take, for a matrix of positions and a last dimension of `size`.
+Tensor Spread(const Tensor& taken, const Tensor& positions, int64_t size);
+
+// In float32 if it is of a 16-bit floating type.
+Tensor Widened(const Tensor& x);
+
+}  // namespace gradgate::reference
