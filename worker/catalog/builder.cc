@@ -37,6 +37,11 @@ bool Builder::training() {
   return setting_.training;
 }
 
+void Builder::MultiplyAdds(int64_t count) {
+  instance_.flops = 2 * static_cast<double>(count);
+  instance_.backward_flops = 2 * instance_.flops;
+}
+
 Ints Builder::Batched(Ints sample) const {
   if (form_ == kScalar) return {};
   if (form_ != kNoBatch) sample.insert(sample.begin(), form_ == kEmptyBatch ? 0 : size("batch"));

@@ -65,6 +65,8 @@ class Builder {
   bool training();
   // Declares that the gradient is meant to be the reference's, not the derivative.
   void SurrogateGradient() { instance_.surrogate_gradient = true; }
+  // Declares for timing the multiply-adds of the forward products. Backward has twice as many.
+  void MultiplyAdds(int64_t count);
 
   // The shape, in this form, of a batch of these.
   Ints Batched(Ints sample) const;

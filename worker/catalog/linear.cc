@@ -23,6 +23,7 @@ Instance BuildLinear(Builder& b, const Dense& o) {
   const Slot x = b.Input("input", b.Batched({b.size("in") + o.surplus}));
   const Slot weight = b.Parameter("weight", module->weight),
              bias = b.Parameter("bias", module->bias);
+  b.MultiplyAdds(x->numel() * b.size("out"));
   return b.Finish([=]() mutable { return module->forward(*x); },
                   [=] { return ref::Linear(*x, *weight, *bias); });
 }

@@ -302,7 +302,7 @@ Instance MultiMargin(Builder& b, O o) {
 Instance MultiLabelMargin(Builder& b, O o) {
   const int64_t classes = b.size("classes");
   const Slot x = b.Input("input", Scores(b, o));
-  const Tensor shuffled = b.Integers(Scores(b, o), int64_t{1} << 40).argsort(-1);
+  const Tensor shuffled = b.Integers(Scores(b, o), int64_t{1} << 40).argsort();
   // The labels after the −1 are real ones, which must not count.
   const Tensor end = 1 + b.Integers(b.Batched({1}), classes - 1);
   const Slot labels = b.Constant("target", at::where(ref::Iota(classes, end) == end, -1, shuffled));

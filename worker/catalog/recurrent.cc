@@ -149,6 +149,9 @@ Instance Layers(Builder& b, O given) {
     b.Parameter(module->flat_weights_names_[i], module->flat_weights_[i]);
 
   const Tensor lengths = Lengths(b, o);
+  int64_t per_step = 0;
+  for (const Tensor& weight : module->flat_weights_) per_step += weight.dim() == 2 ? weight.numel() : 0;
+  b.MultiplyAdds(per_step * (lengths.defined() ? lengths.sum().item<int64_t>() : x->numel() / x->size(-1)));
   const auto native = [=](const Tensor& input, const ref::State& first) -> ref::Unrolled {
     if (!lengths.defined()) {
       const auto [output, last] = module->forward(input, Passed<kCell>(first));

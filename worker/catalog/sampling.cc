@@ -28,7 +28,7 @@ struct Sample {
 
 using O = const Sample&;
 
-nn::UpsampleOptions::mode_t ModeOf(O o) {
+std::decay_t<decltype(nn::UpsampleOptions().mode())> ModeOf(O o) {
   if (o.filter == Filter::kNearest) return torch::kNearest;
   if (o.filter == Filter::kCubic) return torch::kBicubic;
   if (o.dims == 1) return torch::kLinear;
