@@ -71,7 +71,9 @@ Instance Module(Builder& b, O o) {
   // Each weight meets each window once; a transposed convolution has a window for each input.
   const Ints sizes = b.Spatial(kDims);
   const bool one_each = kTransposed || o.padding == Conv::kSame;
-  b.MultiplyAdds(c10::multiply_integers(b.Batched(one_each ? sizes : ref::WindowCounts(sizes, window))) * weight->numel());
+  b.MultiplyAdds(
+      c10::multiply_integers(b.Batched(one_each ? sizes : ref::WindowCounts(sizes, window))) *
+      weight->numel());
   return b.Finish([=] { return module->forward(*x); },
                   [=] { return Decomposed(*x, *weight, *bias, o, kTransposed); });
 }

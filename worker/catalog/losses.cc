@@ -323,6 +323,9 @@ Tensor NativeCrossEntropy(T t, O o) {
 }
 
 Tensor NativeNll(T t, O o) {
+  // libtorch's module insists on a batch. Python's calls this.
+  if (t.x.dim() == 1)
+    return at::nll_loss_nd(t.x, t.target, t.weight, static_cast<int64_t>(o.reduction), o.ignored);
   return Call<nn::NLLLossImpl>(o, nn::NLLLossOptions().weight(t.weight).ignore_index(o.ignored),
                                t.x, t.target);
 }

@@ -70,13 +70,17 @@ Instance Tracking(Builder& b, O o) {
   const Slot variance = b.Buffer("running_var", module->running_var);
   b.Buffer("num_batches_tracked", module->num_batches_tracked);
   const bool batched = b.form() != kNoBatch;
-  return b.Finish([=]() -> Outputs { return {module->forward(*x), *mean, *variance}; },
-                  [=]() -> Outputs {
-                    const auto [y, running] = (kBatchNorm ? ref::BatchNorm : ref::InstanceNorm)(
-                        batched ? *x : x->unsqueeze(0), *norm,
-                        {{*mean, *variance}, training, momentum});
-                    return {batched ? y : y.squeeze(0), running.mean, running.variance};
-                  });
+  return b.Finish(
+      [=]() -> Outputs {
+        const Tensor y = module->forward(*x);
+        // Copies, since the next call changes the buffers.
+        return o.tracks ? Outputs{y, mean->clone(), variance->clone()} : Outputs(y);
+      },
+      [=]() -> Outputs {
+        const auto [y, running] = (kBatchNorm ? ref::BatchNorm : ref::InstanceNorm)(
+            batched ? *x : x->unsqueeze(0), *norm, {{*mean, *variance}, training, momentum});
+        return {batched ? y : y.squeeze(0), running.mean, running.variance};
+      });
 }
 
 template <int64_t kDims, typename Batch, typename PerSample>

@@ -49,14 +49,14 @@ Entries InDims(int64_t dims, Native reflect, Native replicate, Native zero, Nati
             kRealAndComplex};
   };
   const Rows<Pad> filled = {{"overcropped", nothing_left, kBatch, "narrow"},
-                            {"scalar", {}, kScalar, "Length of pad"}};
+                            {"scalar", {}, kScalar, "two times the input dimension"}};
   const Row<Pad> wrong_dims{"wrong_dims", {}, kExtraDims, "Padding size"};
   return {
       entry("ReflectionPad", "reflection_pad", Border::kReflect, reflect,
             {{"excessive", excessive, kBatch, "Padding size should be less than"}, wrong_dims}),
       entry("ReplicationPad", "replication_pad", Border::kReplicate, replicate,
             {{"excessive", excessive},
-             {"overcropped", nothing_left, kBatch, "too small"},
+             {"overcropped", nothing_left, kBatch, dims == 1 ? "too small" : "Calculated output"},
              wrong_dims}),
       entry("CircularPad", "circular_pad", Border::kCircular, Circular,
             {{"excessive", excessive, kBatch, "wrapping around more than once"},

@@ -94,7 +94,9 @@ Instance Unpool(Builder& b, O o) {
   const Slot x = b.Input("input", positions.sizes().vec()),
              indices = b.Constant("indices", positions);
   const auto options = nn::MaxUnpoolOptions<kDims>(w.kernel).stride(w.stride).padding(w.padding);
-  return b.Finish([=] { return Impl(options).forward(*x, *indices, sizes); },
+  // libtorch reads an output size only if it has a batch and channels before it.
+  shape.insert(shape.begin(), 1);
+  return b.Finish([=] { return Impl(options).forward(*x, *indices, shape); },
                   [=] { return ref::MaxUnpool({*x, *indices}, sizes); });
 }
 

@@ -82,14 +82,18 @@ Instance OneStep(Builder& b, O o) {
   b.Parameter("weight_hh", module->weight_hh);
   b.Parameter("bias_ih", module->bias_ih);
   b.Parameter("bias_hh", module->bias_hh);
-  return b.Finish([=]() -> Outputs { return module->forward(*x, Passed<kCell>(*state)); },
-                  [=]() -> Outputs {
-                    const auto [h, c] = ref::Step(
-                        CellOf(kCell, o),
-                        {module->weight_ih, module->weight_hh, module->bias_ih, module->bias_hh},
-                        *x, *state);
-                    return {h, c};
-                  });
+  const auto native = [=]() -> Outputs {
+    if (o.state || x->dim() != 1) return module->forward(*x, Passed<kCell>(*state));
+    // libtorch's cells cannot make up the state of a lone sample. Python's pass them zeros.
+    const Tensor zeros = x->new_zeros({module->options.hidden_size()});
+    return module->forward(*x, Passed<kCell>({zeros, zeros}));
+  };
+  return b.Finish(native, [=]() -> Outputs {
+    const auto [h, c] = ref::Step(
+        CellOf(kCell, o), {module->weight_ih, module->weight_hh, module->bias_ih, module->bias_hh},
+        *x, *state);
+    return {h, c};
+  });
 }
 
 // The list that forward reads the parameters from is protected.
@@ -150,8 +154,10 @@ Instance Layers(Builder& b, O given) {
 
   const Tensor lengths = Lengths(b, o);
   int64_t per_step = 0;
-  for (const Tensor& weight : module->flat_weights_) per_step += weight.dim() == 2 ? weight.numel() : 0;
-  b.MultiplyAdds(per_step * (lengths.defined() ? lengths.sum().item<int64_t>() : x->numel() / x->size(-1)));
+  for (const Tensor& weight : module->flat_weights_)
+    per_step += weight.dim() == 2 ? weight.numel() : 0;
+  b.MultiplyAdds(per_step *
+                 (lengths.defined() ? lengths.sum().item<int64_t>() : x->numel() / x->size(-1)));
   const auto native = [=](const Tensor& input, const ref::State& first) -> ref::Unrolled {
     if (!lengths.defined()) {
       const auto [output, last] = module->forward(input, Passed<kCell>(first));
@@ -239,10 +245,7 @@ Entries Recurrent() {
        {.layers = 2, .bias = false, .bidirectional = true, .projection = 3, .state = true}},
       {"packed_projection", {.projection = 3, .packing = Net::kUnsorted}},
       {"negative_projection", {.projection = -1}, kBatch, "proj_size has to be a positive integer"},
-      {"large_projection",
-       {.projection = 4},
-       kBatch,
-       "proj_size has to be smaller than hidden_size"}};
+      {"large_projection", {.projection = 4}, kBatch, "smaller than hidden_size"}};
   const auto forms = {kNoBatch, kEmptyBatch};
   return {
       {"RNNCell", "rnn_cell", step,
