@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "kernels/reference/activations.h"
 #include "kernels/reference/backward.h"
 #include "worker/catalog/entry.h"
 
@@ -87,7 +88,7 @@ Entries ActivationFormulas() {
   const Rows<Backward> plain = {{"default", {}}};
   const Rows<Backward> dims = Join(plain, {{"first_dim", {.dim = 0}}});
   return {
-      Formula("sigmoid", Plain<at::sigmoid, at::sigmoid_backward, ref::SigmoidBackward, true>(),
+      Formula("sigmoid", Plain<ref::Sigmoid, at::sigmoid_backward, ref::SigmoidBackward, true>(),
               plain, VectorSizes(), kRealAndComplex),
       Formula("tanh", Plain<at::tanh, at::tanh_backward, ref::TanhBackward, true>(), plain,
               VectorSizes(), kRealAndComplex),
@@ -248,7 +249,7 @@ Entries LossFormulas() {
               weighted(kProbabilities)),
       Formula(
           "soft_margin_loss",
-          Loss([](T t) { return at::soft_margin_loss(t.x, t.target, t.mode()); },
+          Loss([](T t) { return ref::Reduce(ref::SoftMargin(t.x, t.target), t.reduction); },
                [](X g, T t) { return at::soft_margin_loss_backward(g, t.x, t.target, t.mode()); },
                [](X g, T t) { return ref::SoftMarginBackward(g, t); }),
           reductions()),

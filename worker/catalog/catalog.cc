@@ -14,8 +14,8 @@ using catalog::Side;
 // A decomposition has no tiles, so the small sizes, at which dimensions degenerate, are enough.
 constexpr int64_t kLargestDecomposed = 3;
 
-std::vector<at::ScalarType> ScalarTypes(catalog::Dtypes dtypes) {
-  if (dtypes == catalog::kAccepted) return {};
+std::vector<at::ScalarType> ScalarTypes(catalog::Dtypes dtypes, Side side) {
+  if (dtypes == catalog::kAccepted && side == Side::kNative) return {};
   std::vector<at::ScalarType> types = {at::kDouble, at::kFloat, at::kBFloat16, at::kHalf};
   if (dtypes == catalog::kRealAndComplex)
     types.insert(types.end(), {at::kComplexDouble, at::kComplexFloat});
@@ -40,7 +40,7 @@ Subject SubjectOf(const Entry& entry, Side side) {
                     catalog::Builder builder(setting, form, side);
                     return build(builder);
                   },
-              .dtypes = ScalarTypes(entry.dtypes),
+              .dtypes = ScalarTypes(entry.dtypes, side),
               .known_issues = catalog::KnownIssuesOf(subject.name + "/" + recipe.name),
               .unavailable = native ? entry.unavailable : "",
               .timed = subject.cases.empty()};

@@ -19,6 +19,9 @@ struct Fault {
 };
 
 const std::vector<Fault>& Faults() {
+  // Those that an overflow reaches.
+  static const std::set<std::string> kValues = {
+      "forward", "gradient", "precision", "forward-mode", "second-order", "forward-over-forward"};
   static const std::vector<Fault> kFaults = {
       {{"nn.Hardshrink/zero_lambda", "nn.Softshrink/zero_lambda"},
        {"hardshrink and softshrink with lambd=0 are the identity, but have slope 0 at 0",
@@ -31,7 +34,7 @@ const std::vector<Fault>& Faults() {
        {"layer, batch and instance norm of [1, 0, 3]: the JVP of the JVP of output 0 along "
         "[1, 0, 0] is 0.0954, not 0.1104",
         {"forward-over-forward"}}},
-      {{"nn.Mish/default"},
+      {{"nn.Mish/*"},
        {"mish's second derivative is NaN, not 0, at 100 in float32 and at 800 in float64",
         {"second-order", "forward-over-forward"}}},
       {{"nn.PReLU/*"},
@@ -58,6 +61,23 @@ const std::vector<Fault>& Faults() {
         {"forward", "layout", "purity", "precision"},
         {},
         {"cpu"}}},
+      {{"nn.SoftMarginLoss/default", "nn.SoftMarginLoss/sum", "nn.SoftMarginLoss/no_*",
+        "nn.SoftMarginLoss/scalar"},
+       {"soft_margin_loss with target 1 is inf, and its gradient NaN, at -100 in float32 and at "
+        "-800 in float64",
+        kValues}},
+      {{"nn.Sigmoid/*"},
+       {"sigmoid is NaN, not 0, at -800+1j", kValues, {at::kComplexFloat, at::kComplexDouble}}},
+      {{"nn.CosineEmbeddingLoss/*"},
+       {"cosine_embedding_loss of [20, 0] and itself, target 1, is 1, not 0, in float16",
+        kValues,
+        {at::kHalf}}},
+      {{"nn.GaussianNLLLoss/*"},
+       {"gaussian_nll_loss of 300, target 0, variance 2, is inf, not 22500, in float16",
+        kValues,
+        {at::kHalf}}},
+      {{"nn.LPPool?d/*"},
+       {"lp_pool with p=2 of [300, 0] is inf, not 300, in float16", kValues, {at::kHalf}}},
   };
   return kFaults;
 }

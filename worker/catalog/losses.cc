@@ -36,6 +36,8 @@ struct Loss {
   // Dimensions after the classes.
   Ints trailing;
   bool bias = false;
+  // Of the input, if not the entry's.
+  std::optional<Bounds> bounds;
 };
 
 using X = const Tensor&;
@@ -122,7 +124,7 @@ Entry Paired(std::string module, std::string name, Bounds bounds, Target kind,
              Tensor (*native)(T, O), Tensor (*terms)(T, O), const Rows<Loss>& rows = {},
              Dtypes dtypes = kReal, std::initializer_list<Form> forms = {kNoBatch, kScalar}) {
   const auto build = [=](Builder& b, O o) {
-    const Slot x = b.Input("input", Scores(b, o), o.log_input ? bounds : kPositive);
+    const Slot x = b.Input("input", Scores(b, o), o.bounds.value_or(bounds));
     const Slot target = TargetOf(b, o, kind, Scores(b, o)), weight = ClassWeights(b, o.weight);
     const Slot positive = ClassWeights(b, o.positive_weight, "pos_weight");
     return FinishTerms(
@@ -170,7 +172,7 @@ Entries Regressions() {
                 o, nn::PoissonNLLLossOptions().log_input(o.log_input).full(o.full), t.x, t.target);
           },
           [](T t, O o) { return ref::PoissonNll(t.x, t.target, o.log_input, o.full, 1e-8); },
-          {{"rates", {.log_input = false}}, {"full", {.full = true}}}),
+          {{"rates", {.log_input = false, .bounds = kPositive}}, {"full", {.full = true}}}),
       Paired(
           "KLDivLoss", "kl_div", {}, Target::kProbability,
           [](T t, O o) {
@@ -224,7 +226,9 @@ Entries BinaryLosses() {
           [](T t, O o) {
             return Call<nn::SoftMarginLossImpl>(o, nn::SoftMarginLossOptions(), t.x, t.target);
           },
-          [](T t, O) { return ref::SoftMargin(t.x, t.target); }),
+          [](T t, O) { return ref::SoftMargin(t.x, t.target); },
+          // Clear of the overflow that is a known issue of the other cases.
+          {{"bounded", {.bounds = Bounds{-8, 8}}}}),
       Paired(
           "HingeEmbeddingLoss", "hinge_embedding_loss", {}, Target::kSign,
           [](T t, O o) {
