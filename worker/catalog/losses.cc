@@ -72,9 +72,9 @@ Rows<Options> Reductions(const Rows<Options>& rows) {
 }
 
 // The default and `rows` with each reduction, and an empty batch, which has a sum but no mean.
-Rows<Loss> Usual(const Rows<Loss>& rows = {}) {
+Rows<Loss> Usual(const Rows<Loss>& rows = {}, Reduction of_empty = Reduction::kSum) {
   return Join(Reductions(Join<Loss>({{"default", {}}}, rows)),
-              {{"empty_batch", {Reduction::kSum}, kEmptyBatch}});
+              {{"empty_batch", {of_empty}, kEmptyBatch}});
 }
 
 std::vector<NamedSize> ClassSizes() {
@@ -395,6 +395,10 @@ Instance BuildCtc(Builder& b, const Ctc& o) {
 
 Entries Others() {
   const Rows<Loss> margin = {{"margin", {.margin = 0.25}}};
+  const Rows<Loss> hinges =
+      Join(margin, {{"squared", {.power = 2}},
+                    {"weight", {.weight = true}},
+                    {"cubed", {.power = 3}, kBatch, "only p == 1 and p == 2"}});
   const Rows<Loss> labelled = {{"weight", {.weight = true}},
                                {"ignore_index", {.weight = true, .ignored = 2}}};
   const Rows<Loss> spatial =
@@ -417,15 +421,15 @@ Entries Others() {
        Cases(CosineEmbedding,
              Reductions<Loss>({{"default", {.margin = 0}}, {"margin", {.margin = -0.75}}}),
              {kNoBatch})},
-      {"MultiMarginLoss", "multi_margin_loss", ClassSizes(),
-       Cases(MultiMargin,
-             Usual(Join(margin, {{"squared", {.power = 2}},
-                                 {"weight", {.weight = true}},
-                                 {"cubed", {.power = 3}, kBatch, "only p == 1 and p == 2"}})),
-             {kNoBatch}),
+      // These two operators leave the sum of an empty batch unwritten, so it is no reference.
+      {"MultiMarginLoss", "", ClassSizes(), Cases(MultiMargin, Usual(hinges), {kNoBatch}),
        kAccepted},
-      {"MultiLabelMarginLoss", "multilabel_margin_loss", ClassSizes(),
-       Cases(MultiLabelMargin, Usual(), {kNoBatch}), kAccepted},
+      {"", "multi_margin_loss", ClassSizes(),
+       Cases(MultiMargin, Usual(hinges, Reduction::kNone), {kNoBatch})},
+      {"MultiLabelMarginLoss", "", ClassSizes(), Cases(MultiLabelMargin, Usual(), {kNoBatch}),
+       kAccepted},
+      {"", "multilabel_margin_loss", ClassSizes(),
+       Cases(MultiLabelMargin, Usual({}, Reduction::kNone), {kNoBatch})},
       {"NLLLoss", "nll_loss", ClassSizes(),
        Cases(Classifying(NativeNll, ref::Nll), Usual(spatial), {kNoBatch})},
       {"CrossEntropyLoss", "cross_entropy", ClassSizes(),
