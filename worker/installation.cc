@@ -14,14 +14,22 @@ bool Exists(const fs::path& path) {
   return fs::exists(path, ignored);
 }
 
+// Conda's base environment is often active without being meant.
+bool HasTorch(const fs::path& prefix) {
+  std::error_code no_folder;
+  for (const fs::directory_entry& entry : fs::directory_iterator(prefix / "lib", no_folder)) {
+    if (Exists(entry.path() / "site-packages/torch")) return true;
+  }
+  return false;
+}
+
 std::string DefaultPython(const fs::path& package) {
   if (const char* chosen = std::getenv("GRADGATE_PYTHON")) return chosen;
-  for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
-    const char* prefix = std::getenv(variable);
-    if (prefix != nullptr && Exists(fs::path(prefix) / "bin/python")) {
-      return fs::path(prefix) / "bin/python";
-    }
-  }
+  const char* venv = std::getenv("VIRTUAL_ENV");
+  if (venv != nullptr && Exists(fs::path(venv) / "bin/python"))
+    return fs::path(venv) / "bin/python";
+  const char* conda = std::getenv("CONDA_PREFIX");
+  if (conda != nullptr && HasTorch(conda)) return fs::path(conda) / "bin/python";
   std::string built_for;
   std::getline(std::ifstream(package / "built_for.txt"), built_for);
   return Exists(built_for) ? built_for : "python3";

@@ -69,6 +69,7 @@ drawn("near_the_edges", lambda x: x.acos() + x.atanh(), (30,), low=-0.999, high=
 drawn("exponential", torch.exp, (30,))
 drawn("unlike_outputs", lambda x: (1e6 * x, 1e-6 * x.square().sum()), (6,))
 given("large_inputs", torch.log, [1e9, 3e12, 7e15])
+given("beyond_float32", torch.log, [1e100, 1e-100])
 given("small_inputs", torch.exp, [1e-15, -3e-14])
 given("many_magnitudes", torch.log, [1e-12, 1e-6, 1, 1e6, 1e12])
 drawn("long_mean", lambda x: x.square().mean(), (50_000,))

@@ -9,6 +9,8 @@ def _clang_tidy_impl(target, ctx):
     flags = ctx.actions.args()
     flags.add_all([
         "-std=c++20",
+        # The default configuration would search the tools prefix, which has another protobuf.
+        "--no-default-config",
         "--gcc-install-dir=" + GCC_DIR,
         "--sysroot={}/x86_64-conda-linux-gnu/sysroot".format(LIBRARIES),
     ])

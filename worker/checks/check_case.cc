@@ -105,6 +105,26 @@ void Conclude(v1::Result& result) {
                                              : result.checks(0).message());
 }
 
+bool NoOutputIsFinite(Point& point) {
+  const numeric::Vector y = point.subject().SiteFor({}).y;
+  return y.size() > 0 && Measure(y, y.all()).non_finite == y.size();
+}
+
+// The case's values mean something in float64, and nothing once they are rounded to this dtype.
+bool OutOfRange(const Case& checked, Setting setting, Point& declared) {
+  if (declared.exact() || !NoOutputIsFinite(declared) || declared.wide() == nullptr) return false;
+  const numeric::Vector wide = declared.wide()->SiteFor({}).y;
+  if (Measure(wide, wide.all()).non_finite < wide.size()) return false;
+  setting.dtype = c10::isComplexType(setting.dtype) ? at::kComplexDouble : at::kDouble;
+  try {
+    Stage stage(checked, setting, false, false);
+    Point exact = stage.PointAt(setting.sizes, Probe::kDeclared);
+    return !NoOutputIsFinite(exact);
+  } catch (const Raised&) {
+    return false;
+  }
+}
+
 bool Works(const Case& tried, const Setting& setting) {
   try {
     Stage(tried, setting, false, false).PointAt(setting.sizes, Probe::kDeclared);
@@ -172,6 +192,11 @@ bool CheckCase(const Case& checked, const CheckRequest& request, v1::Result& res
     }
     const Instance& instance = declared->subject().instance();
     has_modes = instance.has_modes;
+    if (OutOfRange(checked, request.setting, *declared)) {
+      result.set_verdict(v1::VERDICT_SKIPPED);
+      result.set_message("the case's values do not fit this dtype");
+      return has_modes;
+    }
     Examination::Plan plan = PlanFor(checked, request, *declared, instance.compiled, result);
     // Extra points stop in good time, so that they cannot turn a verdict into a timeout.
     const double timeout =

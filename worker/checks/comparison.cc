@@ -218,7 +218,7 @@ Finding Comparison::Judge(const Vector& observed, Part part, const std::string& 
     return Finding::Pass(0, yardstick_.Error(observed, range));
   }
   // Infinity spreads from a value that is rightly too large to others that are not.
-  if (TruthOverflows()) return Finding::Doubt("some true values are too large for this dtype");
+  if (TruthOverflows()) return Finding::Skip("some true values are too large for this dtype");
 
   const Block& block = BlockAt(blocks_, deviation->position);
   const double difference = deviation->actual - deviation->expected;

@@ -99,7 +99,11 @@ void Examination::Visit(Point& point, const Place& place, const Filter& filter) 
     const absl::Time start = absl::Now();
     const Ledger before = stage_.ledger();
     point.context().explain = !plan_.known.contains(record.check->kind);
-    Finding finding = Stage::Run(*record.check, point);
+    // A failure in hand must not be lost to a timeout.
+    const bool late =
+        start > plan_.deadline && std::ranges::any_of(records_, &Finding::failed, &Record::finding);
+    Finding finding = late ? Finding::Skip("no time was left after another check failed")
+                           : Stage::Run(*record.check, point);
     v1::CheckResult& counts = record.counts;
     counts.set_seconds(counts.seconds() + absl::ToDoubleSeconds(absl::Now() - start));
     counts.set_forward_calls(counts.forward_calls() + stage_.ledger().forward - before.forward);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "worker/checks/binding.h"
 #include "worker/subjects/errors.h"
@@ -86,6 +87,12 @@ std::optional<Point> Stage::WithProfile(Point& base, const Profile& profile) {
 }
 
 Finding Stage::Run(const CheckEntry& check, Point& point) {
+  // A tensor that outlives the point, as a global does, must not carry a step into the next one.
+  const absl::Cleanup unpin = [&] {
+    for (const Input& input : point.subject().instance().inputs) {
+      if (input.pinned) input.source.set_data(input.value.clone());
+    }
+  };
   try {
     return check.run(point);
   } catch (const DerivativeRaised& error) {
