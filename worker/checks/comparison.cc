@@ -78,7 +78,7 @@ Comparison::Sample Comparison::SampleNear(Point& point, std::optional<Direction>
 }
 
 Comparison::Comparison(Point& point, Evaluator& truth, Sample sample, uint64_t seed,
-                       std::function<Evaluator*()> peer)
+                       const std::function<Evaluator*()>& peer)
     : subject_(point.subject()),
       sample_(std::move(sample)),
       blocks_(DescribeBlocks()),

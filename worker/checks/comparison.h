@@ -38,7 +38,7 @@ class Comparison {
   // `truth` may be the point's subject itself. `peer` gives a sound implementation in the subject's
   // types, or null.
   Comparison(Point& point, Evaluator& truth, Sample sample, uint64_t seed,
-             std::function<Evaluator*()> peer = nullptr);
+             const std::function<Evaluator*()>& peer = nullptr);
   Comparison(const Comparison&) = delete;
   Comparison& operator=(const Comparison&) = delete;
 
