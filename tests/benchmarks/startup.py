@@ -12,7 +12,7 @@ ROUNDS = 11
 # The declared sizes only: gradgate also sweeps sizes and value profiles in its time.
 PEER = """
 import torch
-for shape, bias in [((3, 5), True), ((3, 5), False), ((5,), True)]:
+for shape, bias in [((3, 5), False), *((shape, True) for shape in [(3, 5), (5,), (0, 5), (2, 2, 3, 5)])]:
     module = torch.nn.Linear(5, 4, bias=bias).double()
     x = torch.randn(shape, dtype=torch.float64, requires_grad=True)
     assert torch.autograd.gradcheck(lambda x, *_: module(x), (x, *module.parameters()))
