@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "worker/catalog/with_backward.h"
 #include "worker/checks/check_case.h"
@@ -96,9 +97,9 @@ TEST(Catalog, AnOptionAlteredOnOneSideFailsForward) {
       {"decomp.native_layer_norm_backward", "default", "eps"},
   };
   for (const auto& [subject, one, other] : alterations) {
-    SCOPED_TRACE(subject + ": " + one + " against " + other);
-    const Case& own = Cases().at(subject + "/" + one);
-    const Case& altered = Cases().at(subject + "/" + other);
+    SCOPED_TRACE(absl::StrCat(subject, ": ", one, " against ", other));
+    const Case& own = Cases().at(absl::StrCat(subject, "/", one));
+    const Case& altered = Cases().at(absl::StrCat(subject, "/", other));
     EXPECT_EQ(Check(own, v1::CHECK_FORWARD).verdict(), v1::VERDICT_PASS);
     Case crossed = own;
     crossed.build = [&](const Setting& setting) {

@@ -26,7 +26,8 @@ struct Pool {
 using O = const Pool&;
 
 template <typename Impl>
-Instance FinishMax(Builder& b, O o, const Slot& x, std::function<decltype(Impl::options)()> options,
+Instance FinishMax(Builder& b, O o, const Slot& x,
+                   const std::function<decltype(Impl::options)()>& options,
                    const std::function<ref::Maxima()>& maxima) {
   return b.Finish(
       [=]() -> Outputs {

@@ -175,7 +175,7 @@ Instance Layers(Builder& b, O given) {
                     lengths.defined() ? lengths.to(input.device()) : lengths);
     return {swapped(output), last};
   };
-  const auto body = [&](auto run) {
+  const auto body = [&](const auto& run) {
     return [=, batched = b.form() != kNoBatch]() -> Outputs {
       const auto [output, last] = batched ? run(*x, *state) : Unbatched(*x, *state, run);
       return {output, last.h, last.c};
