@@ -39,7 +39,8 @@ Unrolled Scan(Cell cell, const CellWeights& weights, const Tensor& x, const Tens
 // Random numbers go to the live steps in packed order: by time, and the longest sequence first.
 Tensor DropLive(const Tensor& x, const Tensor& live, double p) {
   if (p == 0) return x;
-  const Tensor order = live.sum({0, 2}).argsort(/*stable=*/true, 0, /*descending=*/true);
+  const Tensor order =
+      live.sum(at::IntArrayRef{0, 2}).argsort(/*stable=*/true, 0, /*descending=*/true);
   const Tensor rows = (Iota(x.size(0), x).unsqueeze(1) * x.size(1) + order)
                           .masked_select(live.squeeze(2).index_select(1, order));
   const Tensor flat = x.flatten(0, 1);

@@ -17,7 +17,7 @@ build_for() (
     export GRADGATE_BUILD_PYTHON GRADGATE_BUILD_TORCH GRADGATE_OUTPUT_BASE
     trap 'bazel shutdown' EXIT
   fi
-  bazel build --config=quiet --experimental_convenience_symlinks=ignore "${@:2}" >&2 || exit
+  bazel build --keep_going --config=quiet --experimental_convenience_symlinks=ignore "${@:2}" >&2 || exit
   bazel info bazel-bin 2>/dev/null
 )
 

@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "worker/checks/rounding.h"
 #include "worker/numeric/derivative.h"
+#include "worker/numeric/slope.h"
 #include "worker/subjects/errors.h"
 
 namespace gradgate {
@@ -96,6 +97,15 @@ Finding CheckEmpty(Evaluator& subject, const Derivative& derivative) {
                                        site.reverse() ? "outputs" : "inputs"));
 }
 
+bool HasKink(Point& point) {
+  const numeric::Site site = point.subject().SiteFor({});
+  numeric::Random random = point.RandomFor(kPurpose);
+  return std::ranges::any_of(
+      AdaptiveSlope(site, site.DrawDirection(random)).noise, [](const numeric::Noise& noise) {
+        return noise.rough > 0 || (noise.moved > 0 && noise.bar > 0x1p-8 * noise.slope);
+      });
+}
+
 }  // namespace
 
 Finding CheckDerivative(Point& point, const Derivative& derivative) {
@@ -138,7 +148,12 @@ Finding CheckIfClaimed(Point& base, const Derivative& derivative,
                !derivative.functional) {
       return Finding::Skip("no tangent comes out");
     }
-    return CheckDerivative(point, derivative);
+    Finding finding = CheckDerivative(point, derivative);
+    const bool chosen_by_us = point.context().probe == Probe::kProfile;
+    if (finding.failed() && chosen_by_us && subject.options().all_outputs && HasKink(base)) {
+      return Finding::Doubt("the function has a kink here, and so no higher derivative");
+    }
+    return finding;
   } catch (const Raised& error) {
     if (derivative.functional || MeansUnclaimed(error.what()))
       return Finding::Skip(std::string(LastWords(error.what())));
