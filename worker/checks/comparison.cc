@@ -78,7 +78,7 @@ Comparison::Sample Comparison::SampleNear(Point& point, std::optional<Direction>
 }
 
 Comparison::Comparison(Point& point, Evaluator& truth, Sample sample, uint64_t seed,
-                       std::function<Evaluator*()> peer)
+                       const std::function<Evaluator*()>& peer)
     : subject_(point.subject()),
       sample_(std::move(sample)),
       blocks_(DescribeBlocks()),
@@ -218,7 +218,7 @@ Finding Comparison::Judge(const Vector& observed, Part part, const std::string& 
     return Finding::Pass(0, yardstick_.Error(observed, range));
   }
   // Infinity spreads from a value that is rightly too large to others that are not.
-  if (TruthOverflows()) return Finding::Doubt("some true values are too large for this dtype");
+  if (TruthOverflows()) return Finding::Skip("some true values are too large for this dtype");
 
   const Block& block = BlockAt(blocks_, deviation->position);
   const double difference = deviation->actual - deviation->expected;
