@@ -78,13 +78,14 @@ def _torch_repository_impl(ctx):
             ctx.symlink(torch["include"] + "/" + folder, "include/" + folder)
     ctx.symlink(torch["python_include"], "python")
 
+    # By path, since the linker would find the prefix's own PyTorch first.
     def link(folder, *names):
-        return ["-L" + folder, "-Wl,-rpath," + folder] + ["-l" + name for name in names]
+        return ["-Wl,-rpath," + folder] + ["{}/lib{}.so".format(folder, name) for name in names]
 
     ctx.file("BUILD.bazel", _PUBLIC + _library(
         "torch",
         # libtorch.so exports nothing, but loads the CUDA backend where there is one.
-        link(torch["lib"], "torch_cpu", "c10") + ["-Wl,--push-state,--no-as-needed", "-ltorch", "-Wl,--pop-state"],
+        link(torch["lib"], "torch_cpu", "c10") + ["-Wl,--push-state,--no-as-needed", torch["lib"] + "/libtorch.so", "-Wl,--pop-state"],
         headers = "include",
         includes = ["include", "include/torch/csrc/api/include"],
     ) + _library(
