@@ -39,7 +39,7 @@ absl::Status ValidateFile(const v1::RunSpec& spec, const std::string& name) {
 
 std::set<int> Dtypes(const v1::RunSpec& spec, const v1::Subject& subject) {
   if (!spec.dtypes().empty()) return {spec.dtypes().begin(), spec.dtypes().end()};
-  const std::set<int> declared(subject.dtypes().begin(), subject.dtypes().end());
+  std::set<int> declared(subject.dtypes().begin(), subject.dtypes().end());
   if (spec.options().action() == v1::ACTION_BENCH) {
     const bool float32 = declared.empty() || declared.contains(v1::DTYPE_FLOAT32);
     return {float32 ? v1::DTYPE_FLOAT32 : subject.dtypes(0)};
