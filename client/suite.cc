@@ -45,7 +45,7 @@ absl::Status Bad(const Node& node, std::string_view message) {
 
 absl::StatusOr<std::string> Text(const Node& node) {
   if (!node.IsScalar()) return Bad(node, "expected a single value");
-  const std::string text(absl::StripAsciiWhitespace(node.Scalar()));
+  std::string text(absl::StripAsciiWhitespace(node.Scalar()));
   if (Tail(text) != text) return Bad(node, "the value is not UTF-8, or is too long");
   return text;
 }

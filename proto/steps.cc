@@ -8,6 +8,7 @@
 namespace gradgate {
 
 const v1::RunSpec& StepOf(const v1::RunSpec& spec, int step) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): a view of the spec, either way.
   return step >= 0 && step < spec.steps_size() ? spec.steps(step) : spec;
 }
 

@@ -251,9 +251,8 @@ Instance GaussianNll(Builder& b, O o) {
   // libtorch has neither the module nor an operator for it.
   const auto native = [=] {
     const Tensor floored = variance->clamp_min(kEps);
-    const Tensor terms =
-        0.5 * (floored.log() + at::mse_loss(*x, *target, at::Reduction::None) / floored +
-               (o.full ? std::log(2 * std::numbers::pi) : 0));
+    Tensor terms = 0.5 * (floored.log() + at::mse_loss(*x, *target, at::Reduction::None) / floored +
+                          (o.full ? std::log(2 * std::numbers::pi) : 0));
     if (o.reduction == Reduction::kNone) return terms;
     return o.reduction == Reduction::kSum ? terms.sum() : terms.mean();
   };

@@ -46,10 +46,10 @@ absl::StatusOr<std::vector<double>> WarmUp(const Rule& rule, const Take& take, c
   for (int round = 1;; ++round) {
     // An executor that has just been woken is slow for a call or two, so short calls get several.
     const int repeats = round > 1 && std::ranges::max(best) < kBlockSeconds ? kWarmUpRepeats : 1;
+    const int count = repeats * rule.sides;
     std::vector<Turn> turns;
-    for (int i = 0; i < repeats * rule.sides; ++i) {
-      turns.push_back({i % rule.sides, calls[i % rule.sides]});
-    }
+    turns.reserve(count);
+    for (int i = 0; i < count; ++i) turns.push_back({i % rule.sides, calls[i % rule.sides]});
     ASSIGN_OR_RETURN(const std::vector<double> seconds, take(turns));
     bool warming = round < kLeastWarmUps;
     for (size_t i = 0; i < turns.size(); ++i) {

@@ -25,7 +25,7 @@ void Fail(std::string_view message, v1::Result& result) {
 void WhileTimed(at::Device device, v1::Result& result, const std::function<void()>& body) {
   const c10::DeviceGuard on_device(device);
   try {
-    Guarded<Raised>(body);
+    Guarded<Raised>(std::cref(body));
   } catch (const Raised& error) {
     Fail(absl::StrCat("raises while it is timed: ", error.what()), result);
   }

@@ -58,7 +58,7 @@ TEST(Sampling, TheSummaryIgnoresAnOutlier) {
 }
 
 TEST(Sampling, TakingTurnsFindsFivePercentOnAMachineThatSwingsByFifty) {
-  std::mt19937 random(0);
+  std::mt19937 random(0);  // NOLINT(bugprone-random-generator-seed)
   for (const double planted : {1.0, 1.05}) {
     Machine machine{[&](int side, double now) {
       const double load = std::fmod(now, 0.02) < 0.01 ? 1 : 1.5;
@@ -79,7 +79,7 @@ TEST(Sampling, NearRivalsMakeTheSameNumberOfCalls) {
 }
 
 TEST(Statistics, TheMediansIntervalCoversAsOftenAsItSays) {
-  std::mt19937 random(0);
+  std::mt19937 random(0);  // NOLINT(bugprone-random-generator-seed)
   int covered = 0;
   for (int trial = 0; trial < 1000; ++trial) {
     std::vector<double> values(40);
