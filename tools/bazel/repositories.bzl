@@ -33,6 +33,8 @@ def _prefix_repository_impl(ctx):
         "crypto": ["-lcrypto"],
         "grpc": ["-lgrpc++_reflection"] + flags("grpc++"),
         "gtest_main": ["-lgmock_main", "-lgmock", "-lgtest"],
+        "highway": ["-lhwy"],
+        "postgres": ["-lpq"],
         "prometheus": ["-lprometheus-cpp-pull", "-lprometheus-cpp-core"],
         "protobuf": flags("protobuf"),
         "sqlite": ["-lsqlite3"],

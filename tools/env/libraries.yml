@@ -2,11 +2,15 @@
 channels: [conda-forge, nodefaults]
 dependencies:
   - cli11=2.7
+  - cpp-httplib=0.43
   - gmock=1.17
   - gtest=1.17
   - gxx=14.4
+  - inja=3.5
   - libabseil=20260526
   - libgrpc=1.83
+  - libhwy=1.4
+  - libpq=18
   - libprotobuf=7.35
   - libsqlite=3.54
   - mypy=1.20
