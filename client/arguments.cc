@@ -2,51 +2,19 @@
 
 #include <CLI/CLI.hpp>
 
+#include "client/fleet_arguments.h"
+#include "client/options.h"
 #include "proto/names.h"
 #include "proto/version.h"
 
 namespace gradgate {
 namespace {
 
-constexpr int kMaxSlots = 1024;
-constexpr int kMaxDaysKept = 36'500;
-
-// Repeatable, and taken as typed: CLI11 would split a vector's value at the commas of `[1,2]`.
-void AddRepeated(CLI::App& command, const char* name, std::vector<std::string>& values,
-                 const char* form, const char* help) {
-  command
-      .add_option_function<std::string>(
-          name, [&values](const std::string& value) { values.push_back(value); }, help)
-      ->trigger_on_parse()
-      ->type_name(form);
-}
-
-// One argument at a time, so that a subject after it is not taken for another value.
-void AddList(CLI::App& command, const char* name, std::vector<std::string>& values,
-             const char* help, const char* form = "LIST") {
-  command.add_option(name, values, help)->allow_extra_args(false)->type_name(form)->delimiter(',');
-}
-
-CLI::App& AddCommand(CLI::App& app, const char* name, const char* help, const char* example) {
-  return *app.add_subcommand(name, help)->footer(std::string("Example: gradgate ") + example);
-}
-
-void AddExecutorOptions(CLI::App& command, Arguments& arguments) {
-  command.add_option("--slots", arguments.slots, "Cases to run at once")
-      ->check(CLI::Range(1, kMaxSlots));
-  command.add_option("--python", arguments.python, "Run everything on this interpreter's PyTorch")
-      ->type_name("PATH");
-}
-
 void AddFileOptions(CLI::App& command, Arguments& arguments) {
   AddRepeated(command, "--library", arguments.libraries, "FILE", "A shared library to load first");
   AddRepeated(command, "--include", arguments.includes, "PATH",
               "A further file or folder that the cases need");
   AddExecutorOptions(command, arguments);
-}
-
-void AddLabelOption(CLI::App& command, Arguments& arguments, const char* help) {
-  AddRepeated(command, "--label", arguments.labels, "KEY=VALUE", help);
 }
 
 void AddDetachFlag(CLI::App& command, Arguments& arguments) {
@@ -207,26 +175,6 @@ void AddServiceCommands(CLI::App& app, Arguments& arguments) {
     command->add_option("RUN", arguments.id, "A run's id, or the start of it")->required();
   }
   AddCommand(app, "workers", "List live workers", "workers --server localhost:7430");
-
-  CLI::App& server =
-      AddCommand(app, "server", "Run the coordinator", "server --listen localhost:7430");
-  server.add_option("--listen", arguments.listen, "For gRPC")
-      ->type_name("HOST:PORT")
-      ->capture_default_str();
-  server.add_option("--http", arguments.http, "For /metrics")
-      ->type_name("HOST:PORT")
-      ->capture_default_str();
-  server.add_option("--store", arguments.store, "sqlite://PATH (default: in GRADGATE_HOME)")
-      ->type_name("URL");
-  server
-      .add_option("--keep-days", arguments.keep_days,
-                  "How long the store keeps runs from now on (at first: 90)")
-      ->check(CLI::Range(1, kMaxDaysKept));
-
-  CLI::App& worker = AddCommand(app, "worker", "Run jobs for a coordinator",
-                                "worker --server localhost:7430 --slots 4");
-  AddExecutorOptions(worker, arguments);
-  AddLabelOption(worker, arguments, "For a suite's `workers` to choose by");
 }
 
 // What is left over after parsing: a mistyped command or flag, or one word too many.
@@ -265,6 +213,7 @@ absl::StatusOr<Arguments> ParseArguments(int argc, const char* const* argv) {
   AddTimingCommands(app, arguments);
   AddSuiteCommands(app, arguments);
   AddServiceCommands(app, arguments);
+  AddFleetCommands(app, arguments);
 
   absl::Status malformed;
   try {

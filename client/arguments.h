@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/fleet_arguments.h"
 
 namespace gradgate {
 
@@ -38,10 +39,7 @@ struct Arguments {
   int limit = 0;
   std::string save;
 
-  std::string listen = "127.0.0.1:7430";
-  std::string http = "127.0.0.1:7431";
-  std::string store;
-  int keep_days = 0;
+  FleetArguments fleet;
 
   int slots = 0;
   std::string python;

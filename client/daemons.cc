@@ -17,10 +17,10 @@
 namespace gradgate {
 
 absl::StatusOr<int> RunServer(const Arguments& arguments, const std::stop_token& stop) {
-  Coordinator::Options options{.store = arguments.store,
-                               .listen = arguments.listen,
-                               .http = arguments.http,
-                               .days_kept = arguments.keep_days};
+  Coordinator::Options options{.store = arguments.fleet.store,
+                               .listen = arguments.fleet.listen,
+                               .http = arguments.fleet.http,
+                               .days_kept = arguments.fleet.keep_days};
   if (options.store.empty()) {
     ASSIGN_OR_RETURN(options.store, DefaultStore());
   }

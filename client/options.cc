@@ -1,0 +1,38 @@
+#include "client/options.h"
+
+#include <CLI/CLI.hpp>
+
+namespace gradgate {
+
+constexpr int kMaxSlots = 1024;
+
+void AddRepeated(CLI::App& command, const char* name, std::vector<std::string>& values,
+                 const char* form, const char* help) {
+  command
+      .add_option_function<std::string>(
+          name, [&values](const std::string& value) { values.push_back(value); }, help)
+      ->trigger_on_parse()
+      ->type_name(form);
+}
+
+void AddList(CLI::App& command, const char* name, std::vector<std::string>& values,
+             const char* help, const char* form) {
+  command.add_option(name, values, help)->allow_extra_args(false)->type_name(form)->delimiter(',');
+}
+
+CLI::App& AddCommand(CLI::App& app, const char* name, const char* help, const char* example) {
+  return *app.add_subcommand(name, help)->footer(std::string("Example: gradgate ") + example);
+}
+
+void AddExecutorOptions(CLI::App& command, Arguments& arguments) {
+  command.add_option("--slots", arguments.slots, "Cases to run at once")
+      ->check(CLI::Range(1, kMaxSlots));
+  command.add_option("--python", arguments.python, "Run everything on this interpreter's PyTorch")
+      ->type_name("PATH");
+}
+
+void AddLabelOption(CLI::App& command, Arguments& arguments, const char* help) {
+  AddRepeated(command, "--label", arguments.labels, "KEY=VALUE", help);
+}
+
+}  // namespace gradgate
