@@ -17,8 +17,10 @@ local_repository(
     path = "tools/bazel/bazel_skylib",
 )
 
-load("//tools/bazel:repositories.bzl", "prefix_repository", "torch_repository")
+load("//tools/bazel:repositories.bzl", "cuda_repository", "prefix_repository", "torch_repository")
 
 prefix_repository(name = "prefix")
 
 torch_repository(name = "torch")
+
+cuda_repository(name = "cuda")

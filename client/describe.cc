@@ -117,27 +117,50 @@ Table VerdictChangesTable(const v1::Run& run) {
 }
 
 Table TimingsTable(const v1::Run& run) {
+  std::vector<const v1::Result*> timed;
+  for (const v1::Result& result : run.results()) {
+    if (!result.timings().empty()) timed.push_back(&result);
+  }
+  // Subjects with the same named sizes are rivals. Their last phase is the whole, if it was timed.
+  const bool ranked =
+      timed.size() > 1 && std::ranges::all_of(timed, [&](const v1::Result* one) {
+        return !one->sizes().empty() && SizesText(one->sizes()) == SizesText(timed[0]->sizes()) &&
+               one->timings().rbegin()->phase() == timed[0]->timings().rbegin()->phase();
+      });
+  const auto seconds = [](const v1::Result* one) {
+    return one->timings().rbegin()->median_seconds();
+  };
+  if (ranked) {
+    std::ranges::sort(timed, {}, [&](const v1::Result* one) {
+      return std::pair(SettingText(*one), seconds(one));
+    });
+  }
   Table rows;
   bool rates = false;
-  for (const v1::Result& result : run.results()) {
-    if (result.timings().empty()) continue;
+  std::map<std::string, double> fastest;
+  for (const v1::Result* result : timed) {
     std::vector<std::string> row = {
-        CaseName(result), SettingText(result), SizesText(result.sizes()), "", "", ""};
+        CaseName(*result), SettingText(*result), SizesText(result->sizes()), "", "", ""};
     int64_t peak = 0;
-    for (const v1::Timing& timing : result.timings()) {
+    for (const v1::Timing& timing : result->timings()) {
       row.at(2 + timing.phase()) = TimingText(timing);
       peak = std::max(peak, timing.peak_memory_bytes());
     }
+    if (ranked) {
+      const double best = fastest.try_emplace(row[1], seconds(result)).first->second;
+      row.push_back(absl::StrFormat("%.2fx", seconds(result) / best));
+    }
     row.push_back(Scaled(static_cast<double>(peak), 1024, {"B", "KiB", "MiB", "GiB", "TiB"}));
-    const v1::Timing* forward = FindTiming(result, v1::PHASE_FORWARD);
+    const v1::Timing* forward = FindTiming(*result, v1::PHASE_FORWARD);
     row.push_back(forward != nullptr ? RateText(*forward) : "");
     rates |= !row.back().empty();
     rows.push_back(std::move(row));
   }
-  std::ranges::sort(rows);
-  return Headed({"SUBJECT", "ON", "SIZES", "FORWARD", "BACKWARD", "BOTH", "PEAK",
-                 rates ? "FORWARD RATE" : ""},
-                std::move(rows));
+  std::vector<std::string> heading = {"SUBJECT", "ON", "SIZES", "FORWARD", "BACKWARD", "BOTH"};
+  if (ranked) heading.emplace_back("RELATIVE");
+  if (!ranked) std::ranges::sort(rows);
+  heading.insert(heading.end(), {"PEAK", rates ? "FORWARD RATE" : ""});
+  return Headed(std::move(heading), std::move(rows));
 }
 
 }  // namespace gradgate

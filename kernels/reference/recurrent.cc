@@ -89,4 +89,16 @@ Unrolled Unroll(const Stack& stack, const Tensor& x, const State& initial, const
   return {y, {at::stack(hs), cs.empty() ? Tensor() : at::stack(cs)}};
 }
 
+Unrolled UnrollNormalized(const CellWeights& weights, const std::array<Norm, 3>& norms,
+                          const Tensor& x, State state) {
+  std::vector<Tensor> outputs;
+  for (const Tensor& seen : LayerNorm(Linear(x, weights.input), 1, norms[0]).unbind()) {
+    const Tensor sum = seen + LayerNorm(Linear(state.h, weights.hidden), 1, norms[1]);
+    const std::vector<Tensor> gates = Sigmoid(sum).chunk(4, -1);
+    state.c = LayerNorm(gates[1] * state.c + gates[0] * Tanh(sum.chunk(4, -1)[2]), 1, norms[2]);
+    outputs.push_back(state.h = gates[3] * Tanh(state.c));
+  }
+  return {at::stack(outputs), state};
+}
+
 }  // namespace gradgate::reference

@@ -1,13 +1,13 @@
 // Recurrent cells, and stacks of them over whole or ragged sequences.
 #pragma once
 
-#include "kernels/reference/primitives.h"
+#include <array>
+
+#include "kernels/reference/cell.h"
+#include "kernels/reference/norms.h"
 
 namespace gradgate::reference {
 
-enum class Cell { kTanh, kRelu, kGru, kLstm };
-
-// With the gates stacked in PyTorch's order: reset, update, new; or input, forget, cell, output.
 struct CellWeights {
   Tensor input, hidden, input_bias, hidden_bias;
   // An LSTM's, if it has one.
@@ -41,5 +41,9 @@ struct Unrolled {
 // sequence ends at its own, as a packed one does, and its output is zero from there on.
 Unrolled Unroll(const Stack& stack, const Tensor& x, const State& initial,
                 const Tensor& lengths = {});
+
+// One layer of an LSTM that normalises the input's product, the state's, and each new c.
+Unrolled UnrollNormalized(const CellWeights& weights, const std::array<Norm, 3>& norms,
+                          const Tensor& x, State state);
 
 }  // namespace gradgate::reference

@@ -30,6 +30,9 @@ def module(name, build, *shapes):
     add(name, lambda make: Call(build(), [make(shape) for shape in shapes]))
 
 
+# Its wider twin must be built anew, for the higher orders too.
+add("rounds_to_its_dtype", lambda make: Call(lambda x: x.sin().to(make.dtype), (make(4, 6),)))
+
 # Kinks, ties and jumps.
 given("relu_at_zero", torch.relu, [-1, 0, 0, 2])
 given("all_zeros", lambda x: x.abs().sum(), [0, 0, 0])

@@ -6,24 +6,23 @@ from pathlib import Path
 FOLDER = Path(__file__).parent
 
 
-def _results(cli, *arguments):
+def _results(cli, seed, device, *arguments):
     by_subject = defaultdict(list)
-    for result in cli.json("check", *arguments, "--timeout", "10m", cwd=FOLDER, status=None)[
-        "results"
-    ]:
+    flags = ("--seed", seed, "--device", device, "--timeout", "10m")
+    for result in cli.json("check", *arguments, *flags, cwd=FOLDER, status=None)["results"]:
         by_subject[result["subject"].split("::")[-1]].append(result)
     return by_subject
 
 
-def failures(cli, files, seed=0):
+def failures(cli, files, seed=0, device="cpu"):
     """For each planted fault, the failures of the check that owns it."""
-    by_subject = _results(cli, *files, "--seed", seed)
+    by_subject = _results(cli, seed, device, *files)
     rare = [
         results[0]["subject"]
         for name, results in by_subject.items()
         if name.startswith("forward-over")
     ]
-    by_subject |= _results(cli, *rare, "--seed", seed, "--checks", "all")
+    by_subject |= _results(cli, seed, device, *rare, "--checks", "all")
     return {
         name: [
             check
@@ -36,15 +35,15 @@ def failures(cli, files, seed=0):
     }
 
 
-def planted(cli, seed):
+def planted(cli, seed, device="cpu"):
     """The number of planted faults, and the names of those missed."""
-    found = failures(cli, ["wrong_gradients.py", "wrong_otherwise.py"], seed)
+    found = failures(cli, ["wrong_gradients.py", "wrong_otherwise.py"], seed, device)
     return len(found), [name for name, failed in found.items() if not failed]
 
 
-def awkward(cli, seed):
+def awkward(cli, seed, device="cpu"):
     """The number of correct subjects, and the results of those that did not pass."""
-    by_subject = _results(cli, "awkward.py", "everyday.py", "--seed", seed)
+    by_subject = _results(cli, seed, device, "awkward.py", "everyday.py")
     # A dtype may be refused, but not every dtype.
     wrong = [
         r

@@ -1,4 +1,4 @@
-"""Exposes the libraries prefix, and one interpreter's PyTorch, as C++ targets."""
+"""Exposes the libraries prefix, one interpreter's PyTorch and the CUDA toolkit, if any, as C++ targets."""
 
 def _run(ctx, command, environment = {}):
     result = ctx.execute(command, environment = environment)
@@ -104,3 +104,25 @@ def _torch_repository_impl(ctx):
     ))
 
 torch_repository = repository_rule(implementation = _torch_repository_impl)
+
+def _cuda_repository_impl(ctx):
+    nvcc = ctx.getenv("GRADGATE_NVCC")
+    command, linkopts = [], []
+    if nvcc:
+        # Machine code for Ampere and Hopper, and PTX for what comes after.
+        command = [nvcc, "-std=c++20", "-O3", "-ccbin", _prefix(ctx, "GRADGATE_LIBRARIES") + "/bin/g++"]
+        command += ["-Xcompiler=-fPIC", "-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_90,code=sm_90", "-gencode=arch=compute_90,code=compute_90"]
+        ctx.file("probe.cu", "#include <string>\n")
+        probe = ctx.execute(command + ["--verbose", "-c", "probe.cu"])
+        if probe.return_code:
+            # buildifier: disable=print
+            print("Building without the CUDA kernels, since {} failed:\n{}".format(nvcc, probe.stderr[-500:]))
+            command = []
+        else:
+            # nvcc lists where its libraries are.
+            libraries = probe.stderr.split("#$ LIBRARIES=")[1].splitlines()[0]
+            linkopts = [word for word in libraries.replace('"', "").split(" ") if word] + ["-lcudart_static", "-ldl", "-lrt"]
+    ctx.file("nvcc.bzl", "NVCC = {}\n".format(repr(" ".join(command))))
+    ctx.file("BUILD.bazel", _PUBLIC + _library("runtime", linkopts))
+
+cuda_repository = repository_rule(implementation = _cuda_repository_impl)

@@ -77,6 +77,8 @@ bazel() {
   [[ $command == shutdown ]] || set -- --disk_cache="$cache/actions" "$@"
   (
     cd "$root" || exit
+    # Set it empty to build without the CUDA kernels.
+    export GRADGATE_NVCC=${GRADGATE_NVCC-$(type -P nvcc)}
     export JAVA_HOME=$tools/lib/jvm CC=$libraries/bin/gcc PATH=$libraries/bin:$tools/bin:/usr/bin:/bin
     export GRADGATE_LIBRARIES=$libraries GRADGATE_TOOLS=$tools
     # Bazel's helpers find their libraries relative to this output root.

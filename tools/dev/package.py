@@ -14,6 +14,11 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+ROOT = Path(__file__).parents[2]
+
+# What the archive carries of tests/, so that a GPU host needs nothing else.
+ACCEPTANCE = ["acceptance", "benchmarks/recurrent", "faults/[!t]*", "support/service"]
+
 # The user's own PyTorch provides these, and has loaded them before the engine is imported.
 FROM_TORCH = re.compile(r"lib(torch|c10)")
 
@@ -58,6 +63,9 @@ def write_archive(package: Path, path: Path) -> None:
     with tarfile.open(path, "w:gz", compresslevel=6) as archive:
         archive.add(package, f"{top}/gradgate")
         archive.addfile(link)
+        for pattern in ACCEPTANCE:
+            for file in sorted(ROOT.glob(f"tests/{pattern}.py")):
+                archive.add(file, f"{top}/{file.relative_to(ROOT)}")
 
 
 def write_wheel(package: Path, folder: Path, version: str, tag: str) -> None:
@@ -103,7 +111,7 @@ def main(built: Path, prefix: Path, output: Path) -> None:
             copy_function=shutil.copyfile,
             ignore=shutil.ignore_patterns("__pycache__"),
         )
-        shutil.copyfile(Path(__file__).parents[2] / "LICENSE", package / "LICENSE")
+        shutil.copyfile(ROOT / "LICENSE", package / "LICENSE")
         make_relocatable(package, prefix)
         write_archive(package, output / f"gradgate-{version}-{abi}.tar.gz")
         write_wheel(package, output, version, f"{abi}-{abi}-linux_x86_64")

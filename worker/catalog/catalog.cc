@@ -24,7 +24,7 @@ std::vector<at::ScalarType> ScalarTypes(catalog::Dtypes dtypes, Side side) {
 
 Subject SubjectOf(const Entry& entry, Side side) {
   const bool native = side == Side::kNative;
-  Subject subject{native ? "nn." + entry.module : "decomp." + entry.decomposition};
+  Subject subject{native ? entry.prefix + entry.module : "decomp." + entry.decomposition};
   std::vector<NamedSize> sizes = entry.sizes;
   for (NamedSize& size : sizes) {
     if (native) continue;
@@ -43,7 +43,7 @@ Subject SubjectOf(const Entry& entry, Side side) {
               .dtypes = ScalarTypes(entry.dtypes, side),
               .known_issues = catalog::KnownIssuesOf(subject.name + "/" + recipe.name),
               .unavailable = native ? entry.unavailable : "",
-              .timed = subject.cases.empty()};
+              .timed = subject.cases.size() < entry.timed};
     if (!recipe.error.empty()) made.error = recipe.error;
     subject.cases.push_back(std::move(made));
     for (NamedSize& size : sizes) size.least = size.most = size.value;
@@ -58,7 +58,7 @@ std::vector<Subject> Catalog() {
   for (const auto family :
        {catalog::Activations, catalog::Attention, catalog::Backwards, catalog::Convolutions,
         catalog::Linear, catalog::Losses, catalog::Norms, catalog::Padding, catalog::Pooling,
-        catalog::Recurrent, catalog::Sampling}) {
+        catalog::Recurrent, catalog::RnnFamily, catalog::Sampling}) {
     for (const Entry& entry : family()) {
       if (!entry.module.empty()) all.push_back(SubjectOf(entry, Side::kNative));
       if (!entry.decomposition.empty()) all.push_back(SubjectOf(entry, Side::kDecomposition));

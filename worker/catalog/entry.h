@@ -38,11 +38,15 @@ struct Entry {
   std::string module;
   std::string decomposition;
   std::vector<NamedSize> sizes;
-  // The first is swept over the sizes, and timed. The others keep to the sizes' own values.
+  // The first is swept over the sizes. The others keep to the sizes' own values.
   std::vector<Recipe> cases;
   Dtypes dtypes = kReal;
   // Why the linked PyTorch cannot run the module, if so.
   std::string unavailable;
+  // What comes before `module` in its subject's name.
+  std::string prefix = "nn.";
+  // How many of the first cases are timed.
+  size_t timed = 1;
 };
 
 using Entries = std::vector<Entry>;
@@ -98,6 +102,7 @@ Entries Norms();
 Entries Padding();
 Entries Pooling();
 Entries Recurrent();
+Entries RnnFamily();
 Entries Sampling();
 
 }  // namespace gradgate::catalog

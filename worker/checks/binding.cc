@@ -76,16 +76,18 @@ std::unique_ptr<Evaluator> Bind(Instance instance, const Evaluator::Options& opt
   if (evaluator->captured().empty()) return evaluator;
 
   // A leaf that the function makes anew in each call is none of the checker's business.
-  const Evaluator again(instance, options);
+  std::optional<Evaluator> again;
   const size_t arguments = instance.inputs.size();
   const auto restorer = std::make_shared<Restorer>();
   for (const at::Tensor& leaf : evaluator->captured()) {
     const auto same = [&](const at::Tensor& other) { return other.is_same(leaf); };
-    if (std::ranges::none_of(again.captured(), same) || leaf.layout() != at::kStrided ||
-        MayOverlap(leaf))
-      continue;
-    restorer->Keep(leaf);
     const auto passed = std::ranges::find_if(instance.inputs, same, &Input::source);
+    if (leaf.layout() != at::kStrided || MayOverlap(leaf)) continue;
+    if (passed == instance.inputs.end()) {
+      if (!again) again.emplace(evaluator->instance(), options);
+      if (std::ranges::none_of(again->captured(), same)) continue;
+    }
+    restorer->Keep(leaf);
     if (passed != instance.inputs.end()) {
       passed->pinned = true;
       continue;

@@ -151,10 +151,11 @@ void Evaluator::Pin(Tensors& values) const {
   }
 }
 
-Evaluator::Call Evaluator::Prepare(Tensors values) {
+Evaluator::Call Evaluator::Prepare(Tensors values, std::optional<size_t> only) {
   Pin(values);
   Call call{.arguments = std::move(values)};
   for (const size_t i : varied_) {
+    if (only && i != varied_[*only]) continue;
     call.leaves.push_back(call.arguments[i].requires_grad_());
     // Autograd lets nothing write to a leaf.
     if (written_[i] && !instance_.inputs[i].pinned) call.arguments[i] = call.arguments[i].clone();

@@ -82,8 +82,9 @@ class Evaluator final : public numeric::Function {
   Tensors Cotangents(const Vector& v) const;
   // The subject may write to `values`.
   Call Forward(Tensors values);
-  // Forward in two steps, between which the arguments can be inspected.
-  Call Prepare(Tensors values);
+  // Forward in two steps, between which the arguments can be inspected. With `only`, that block
+  // of x alone requires grad, and is the only leaf.
+  Call Prepare(Tensors values, std::optional<size_t> only = {});
   void Complete(Call& call, bool other_draws = false);
   // As in inference: no input requires grad.
   Tensors ForwardUntracked(Tensors values);

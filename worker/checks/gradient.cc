@@ -47,18 +47,55 @@ Finding With(Finding finding, const std::string& condition) {
   return finding;
 }
 
-Finding CheckOneInput(Point& point, size_t block, const Vector& v, const Vector& whole) {
-  Evaluator& subject = point.subject();
-  std::vector<Input> inputs = subject.instance().inputs;
-  for (size_t i = 0; i < inputs.size(); ++i)
-    inputs[i].differentiable = i == subject.varied()[block];
-  Evaluator::Options options = subject.options();
-  options.like = &subject;
+// The screens below cost a call or two. What they do not clear is put to finite differences, which
+// also report any error that they met.
+bool InputAloneAgrees(Evaluator& subject, size_t block, const Vector& v, const Vector& whole) {
   try {
-    Point alone = point.Derive(inputs, std::identity(), options);
-    const Vector gradient = alone.subject().Vjp(alone.subject().x(), v);
-    if (Close(gradient, whole, subject.inputs()[block].begin, subject.SiteFor({}).epsilon()))
-      return {};
+    Evaluator::Call call = subject.Prepare(subject.Values(subject.x()), block);
+    subject.Complete(call);
+    numeric::Blocks alone;
+    Append(alone, "", call.leaves[0]);
+    return Close(Flatten(subject.Backward(call, subject.Cotangents(v)), alone), whole,
+                 subject.inputs()[block].begin, subject.SiteFor({}).epsilon());
+  } catch (const Raised&) {
+    return false;
+  }
+}
+
+// Sets `whole` to the gradient, and says whether the outputs' own gradients add up to it.
+bool OutputsAloneAgree(Evaluator& subject, const Vector& v, Vector& whole) {
+  const std::vector<size_t> chosen = Some(subject.tracked().size());
+  const Evaluator::Call call = subject.Forward(subject.Values(subject.x()));
+  Tensors rest = subject.Cotangents(v);
+  const auto pull_back = [&](const Tensors& cotangents) {
+    return Flatten(
+        subject.Backward(call, cotangents, chosen.empty() ? Graph::kFree : Graph::kRetain),
+        subject.inputs());
+  };
+  whole = pull_back(rest);
+  if (chosen.empty()) return true;
+  try {
+    std::vector<Vector> parts;
+    for (const size_t block : chosen) {
+      Tensors only(rest.size());
+      std::swap(only[subject.tracked()[block]], rest[subject.tracked()[block]]);
+      parts.push_back(pull_back(only));
+    }
+    if (chosen.size() < subject.tracked().size()) parts.push_back(pull_back(rest));
+    const Vector sum = Vector::Generate(whole.size(), [&](int64_t i) {
+      double total = 0;
+      for (const Vector& part : parts) total += part[i];
+      return total;
+    });
+    return Close(sum, whole, 0, subject.SiteFor({}).epsilon());
+  } catch (const Raised&) {
+    return false;
+  }
+}
+
+Finding CheckDerived(const std::function<Point()>& derive) {
+  try {
+    Point alone = derive();
     return CheckDerivative(alone, Gradient());
   } catch (const DerivativeRaised& error) {
     return Finding::Fail(absl::StrCat("backward raises: ", error.what()));
@@ -68,45 +105,41 @@ Finding CheckOneInput(Point& point, size_t block, const Vector& v, const Vector&
   }
 }
 
-Finding CheckOneOutput(Point& point, size_t block, const Vector& v) {
+Finding CheckOneInput(Point& point, size_t block) {
   Evaluator& subject = point.subject();
-  const size_t output = subject.tracked()[block];
-  try {
-    const Vector only = v.Only(subject.outputs()[block]);
-    Tensors with_zeros = subject.Cotangents(v);
-    for (size_t k = 0; k < with_zeros.size(); ++k) {
-      if (k != output && with_zeros[k].defined()) with_zeros[k].zero_();
-    }
-    const Vector expected =
-        Flatten(subject.Backward(subject.Forward(subject.Values(subject.x())), with_zeros),
-                subject.inputs());
-    if (Close(subject.Vjp(subject.x(), only), expected, 0, subject.SiteFor({}).epsilon()))
-      return {};
-    const auto select = [output](const Function& function) -> Function {
-      return [=](const Tensors& arguments) { return Tensors{function(arguments).at(output)}; };
-    };
-    Point alone = point.Derive(subject.instance().inputs, select, subject.options());
-    return CheckDerivative(alone, Gradient());
-  } catch (const DerivativeRaised& error) {
-    return Finding::Fail(absl::StrCat("backward raises: ", error.what()));
-  }
+  std::vector<Input> inputs = subject.instance().inputs;
+  for (size_t i = 0; i < inputs.size(); ++i)
+    inputs[i].differentiable = i == subject.varied()[block];
+  Evaluator::Options options = subject.options();
+  options.like = &subject;
+  return With(CheckDerived([&] { return point.Derive(inputs, std::identity(), options); }),
+              absl::StrCat("only `", subject.inputs()[block].name, "` requires grad"));
+}
+
+Finding CheckOneOutput(Point& point, size_t block) {
+  Evaluator& subject = point.subject();
+  const auto select = [output = subject.tracked()[block]](const Function& function) -> Function {
+    return [=](const Tensors& arguments) { return Tensors{function(arguments).at(output)}; };
+  };
+  return With(CheckDerived([&] {
+                return point.Derive(subject.instance().inputs, select, subject.options());
+              }),
+              absl::StrCat("only ", subject.outputs()[block].name, " is used"));
 }
 
 Finding CheckSubsets(Point& point) {
   Evaluator& subject = point.subject();
-  const std::vector<size_t> inputs = Some(subject.varied().size());
+  if (subject.varied().size() < 2 && subject.tracked().size() < 2) return {};
   numeric::Random random = point.RandomFor(kPurpose);
   const Vector v = Comparison::SampleAt(point, Direction::kReverse, random).w;
-  const Vector whole = inputs.empty() ? Vector() : subject.Vjp(subject.x(), v);
-  for (const size_t block : inputs) {
-    Finding finding = With(CheckOneInput(point, block, v, whole),
-                           absl::StrCat("only `", subject.inputs()[block].name, "` requires grad"));
-    if (finding.failed()) return finding;
+  Vector whole;
+  const bool outputs_agree = OutputsAloneAgree(subject, v, whole);
+  for (const size_t block : Some(subject.varied().size())) {
+    if (InputAloneAgrees(subject, block, v, whole)) continue;
+    if (Finding finding = CheckOneInput(point, block); finding.failed()) return finding;
   }
-  for (const size_t block : Some(subject.tracked().size())) {
-    Finding finding = With(CheckOneOutput(point, block, v),
-                           absl::StrCat("only ", subject.outputs()[block].name, " is used"));
-    if (finding.failed()) return finding;
+  for (const size_t block : Some(outputs_agree ? 0 : subject.tracked().size())) {
+    if (Finding finding = CheckOneOutput(point, block); finding.failed()) return finding;
   }
   return {};
 }

@@ -69,14 +69,15 @@ std::unique_ptr<Evaluator> Point::Rebuilt(at::ScalarType type, at::Device device
   }
 }
 
-std::unique_ptr<Evaluator> Point::Widened(at::ScalarType type) const {
+std::unique_ptr<Evaluator> Point::Widened(at::ScalarType type) {
   if (FormatOf(type).epsilon >= FormatOf(subject_->narrowest_input()).epsilon ||
       !context_.accepts(type)) {
     return nullptr;
   }
   // Wider arguments suit most functions. One that was built for its dtype must be built again.
   std::unique_ptr<Evaluator> widened = Converted(subject_->instance(), type, device());
-  if (!widened || !ComputesIn(*widened, type)) {
+  context_.built_for_dtype |= widened && !ComputesIn(*widened, type);
+  if (!widened || context_.built_for_dtype) {
     if (std::unique_ptr<Evaluator> rebuilt = Rebuilt(type, device())) widened = std::move(rebuilt);
   }
   if (!widened || (subject_->random() && !SameDraws(*subject_, *widened))) return nullptr;
@@ -133,7 +134,8 @@ Evaluator* Point::on_cpu() {
 }
 
 Point Point::Derive(std::vector<Input> inputs, const std::function<Function(Function)>& wrap,
-                    const Evaluator::Options& options) const {
+                    const Evaluator::Options& options) {
+  wide();
   const Instance& base = subject_->instance();
   Context context = context_;
   if (context.rebuild) {

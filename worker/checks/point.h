@@ -42,6 +42,9 @@ class Point {
     // Builds the case again for another dtype and device, bound, with the same values. May be
     // empty.
     std::function<Instance(at::ScalarType, at::Device)> rebuild;
+    // The function rounds to the dtype that it was built for, whatever it is given. A gradient has
+    // its input's dtype, so the points derived from this one could not tell.
+    bool built_for_dtype = false;
   };
 
   Point(std::unique_ptr<Evaluator> subject, Context context);
@@ -67,7 +70,7 @@ class Point {
   // The point of another function of the same subject, such as its gradient: `wrap` is applied to
   // every version of the function, and `inputs` replace the instance's.
   Point Derive(std::vector<Input> inputs, const std::function<Function(Function)>& wrap,
-               const Evaluator::Options& options) const;
+               const Evaluator::Options& options);
 
   // The same for each run, and for each check whatever others run.
   numeric::Random RandomFor(uint64_t purpose) const;
@@ -79,7 +82,7 @@ class Point {
   std::unique_ptr<Evaluator> Converted(Instance instance, at::ScalarType type,
                                        at::Device device) const;
   std::unique_ptr<Evaluator> Rebuilt(at::ScalarType type, at::Device device) const;
-  std::unique_ptr<Evaluator> Widened(at::ScalarType type) const;
+  std::unique_ptr<Evaluator> Widened(at::ScalarType type);
   Instance ReferenceInstance() const;
   at::Device device() const;
 

@@ -21,17 +21,17 @@ constexpr int kLeastWarmUps = 3;
 constexpr int kWarmUpRepeats = 4;
 // Warm-up goes on while each round takes less than this share of the best before it.
 constexpr double kStillWarming = 0.9;
-// Shorter than this, one hiccup could cover every sample.
-constexpr double kLeastSeconds = 0.03;
 // The half-width of a stable median's interval.
 constexpr double kPrecision = 0.01;
 
 struct Counts {
   // Always taken; needed to stop before the budget ends; never exceeded by more than a block.
   size_t least, early, most;
+  // Shorter than this, one hiccup could cover most samples. In turns, it would cancel.
+  double seconds;
 };
-constexpr Counts kAlone = {5, 10, 400};
-constexpr Counts kInTurns = {8, 20, 1000};
+constexpr Counts kAlone = {5, 10, 400, 0.09};
+constexpr Counts kInTurns = {8, 20, 1000, 0.03};
 
 int CallsFor(double each) {
   return static_cast<int>(std::clamp<double>(std::round(kSampleSeconds / each), 1, kMaxCalls));
@@ -106,7 +106,7 @@ absl::StatusOr<Samples> Collect(const Rule& rule, const Take& take, const Clock&
     if (taken < counts.least) continue;
     samples.stable = Stable(rule, samples);
     if (taken >= counts.most || samples.elapsed >= rule.sides * rule.budget_seconds ||
-        (samples.stable && taken >= counts.early && samples.elapsed >= kLeastSeconds)) {
+        (samples.stable && taken >= counts.early && samples.elapsed >= counts.seconds)) {
       return samples;
     }
   }

@@ -26,7 +26,7 @@ struct Machine {
 TEST(Sampling, SteadySamplesStopEarly) {
   const Samples samples = Machine{[](int, double) { return 100e-6; }}.Run({});
   EXPECT_TRUE(samples.stable);
-  EXPECT_LT(samples.elapsed, 0.05);
+  EXPECT_LT(samples.elapsed, 0.1);
   EXPECT_EQ(samples.calls[0], 2);
 }
 

@@ -4,6 +4,7 @@ from . import _compatibility
 
 _compatibility.require_matching_build()
 
+from . import nn  # noqa: E402
 from ._case import Call, KnownIssue, case  # noqa: E402
 from ._engine import version as __version__  # noqa: E402
 from ._gradcheck import GradcheckError, gradcheck, gradgradcheck  # noqa: E402
@@ -20,4 +21,5 @@ __all__ = [
     "from_jax",
     "gradcheck",
     "gradgradcheck",
+    "nn",
 ]

@@ -1,0 +1,141 @@
+"""gradgate.nn against its torch.nn namesakes. On a GPU if there is one."""
+
+import copy
+import random
+
+import gradgate
+import pytest
+import torch
+from torch.nn.utils.rnn import PackedSequence, pack_sequence
+from torch.utils._pytree import tree_leaves
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+NAMES = ["RNN", "GRU", "LSTM"]
+
+
+def draw(*shape):
+    return torch.randn(shape, dtype=torch.float64, device=DEVICE, requires_grad=True)
+
+
+def twins(name, *arguments, **options):
+    ours, theirs = (
+        getattr(nn, name)(*arguments, **options, dtype=torch.float64, device=DEVICE)
+        for nn in (gradgate.nn, torch.nn)
+    )
+    ours.load_state_dict(theirs.state_dict())
+    return ours, theirs
+
+
+def results(module, arguments, leaves):
+    """All that a call returns, and the gradients of a sum of it."""
+    output, state = module(*arguments)
+    returned = tree_leaves((output.data if isinstance(output, PackedSequence) else output, state))
+    loss = sum(y.sin().sum() for y in returned)
+    return returned, torch.autograd.grad(loss, [*leaves, *module.parameters()], retain_graph=True)
+
+
+@pytest.fixture(params=[1, 3])
+def threads(request):
+    before = torch.get_num_threads()
+    torch.set_num_threads(request.param)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_random_configurations_agree(name, threads):
+    choose = random.Random(0).choice
+    torch.manual_seed(0)
+    for _ in range(40):
+        # The large ones cross panels, the blocks of a product, and stretches of steps.
+        steps, batch, features, hidden = choose(
+            [(1, 1, 1, 2), (5, 3, 7, 17), (3, 13, 33, 65), (130, 7, 5, 9), (9, 100, 530, 40)]
+        )
+        options = {key: choose([False, True]) for key in ("bias", "batch_first", "bidirectional")}
+        options["num_layers"] = choose([1, 2])
+        if name == "RNN":
+            options["nonlinearity"] = choose(["tanh", "relu"])
+        if name == "LSTM":
+            options["proj_size"] = choose([0, hidden // 2])
+        form = choose(["dense", "packed", "lone"])
+        batch_shape = () if form == "lone" else (batch,)
+        if form == "packed":
+            leaves = [draw(choose(range(1, steps + 1)), features) for _ in range(batch)]
+            x = pack_sequence(leaves, enforce_sorted=False)
+        else:
+            shape = (*batch_shape, steps) if options["batch_first"] else (steps, *batch_shape)
+            leaves = [x := draw(*shape, features)]
+        count = options["num_layers"] * (1 + options["bidirectional"])
+        state = draw(count, *batch_shape, options.get("proj_size") or hidden)
+        if name == "LSTM":
+            state = state, draw(count, *batch_shape, hidden)
+        arguments = choose([(x,), (x, state)])
+        leaves += tree_leaves(arguments[1:])
+        ours, theirs = twins(name, features, hidden, **options)
+        torch.testing.assert_close(
+            results(ours, arguments, leaves),
+            results(theirs, arguments, leaves),
+            rtol=1e-10,
+            atol=1e-10,
+            msg=lambda text, case=(form, steps, options): f"{case}\n{text}",
+        )
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_what_is_not_finite_spreads_as_in_torch(name):
+    ours, theirs = twins(name, 1, 19)
+    x = torch.tensor([torch.nan, torch.inf, -torch.inf, 1e30, -800, 0]).to(draw()).view(1, -1, 1)
+    for dtype in (torch.float64, torch.float32):
+        expected = theirs.double()(x)[0].to(dtype)
+        torch.testing.assert_close(ours.to(dtype)(x.to(dtype))[0], expected, equal_nan=True)
+
+
+def test_what_the_kernels_cannot_do_is_still_right():
+    ours, theirs = twins("LSTM", 3, 4, bidirectional=True)
+    x = draw(5, 2, 3)
+
+    def derivatives(module):
+        # The input depends on a weight, which a careless double backward would count twice.
+        y = module(x * module.weight_ih_l0.sum())[0]
+        (first,) = torch.autograd.grad(y.square().sum(), module.weight_ih_l0, create_graph=True)
+        second = torch.autograd.grad(first.square().sum(), [x, *module.parameters()])
+        return (
+            first,
+            second,
+            torch.func.jvp(lambda x: module(x)[0], (x,), (x.cos(),)),
+            torch.func.jacrev(lambda x: module(x)[0].sum(0))(x),
+        )
+
+    with torch.backends.cudnn.flags(enabled=False):
+        torch.testing.assert_close(derivatives(ours), derivatives(theirs))
+
+
+def test_it_is_an_ordinary_module():
+    ours, theirs = twins("GRU", 3, 4, 2, dropout=0.5)
+    x = draw(5, 2, 3)
+    assert isinstance(ours, torch.nn.GRU)
+    assert not torch.equal(ours(x)[0], ours(x)[0])
+    expected = theirs.eval()(x)
+    torch.testing.assert_close(copy.deepcopy(ours.eval())(x), expected)
+    with torch.inference_mode():
+        torch.testing.assert_close(ours(x), expected)
+    zeros = {name: torch.zeros_like(value) for name, value in ours.named_parameters()}
+    assert not torch.func.functional_call(ours, zeros, x)[0].any()
+    assert ours.to("meta")(x.to("meta"))[0].shape == (5, 2, 4)
+
+
+def test_arguments_that_do_not_fit_are_refused():
+    lstm, _ = twins("LSTM", 3, 4)
+    x, state = draw(5, 2, 3), draw(1, 2, 4)
+    for arguments, message in [
+        ((draw(5, 2, 4),), "must be equal to input_size"),
+        ((draw(3),), "2D or 3D"),
+        ((draw(0, 2, 3),), "at least one step"),
+        ((x.float(),), "input's dtype"),
+        ((x, (state,)), "h and c"),
+        ((x, (state, draw(1, 3, 4))), r"cell state of size \[1, 2, 4\]"),
+        ((PackedSequence(draw(5, 3), torch.tensor([2, 3])),), "never rise"),
+        ((PackedSequence(draw(5, 3), torch.tensor([3, 3])),), "add up"),
+    ]:
+        with pytest.raises((RuntimeError, ValueError), match=message):
+            lstm(*arguments)
