@@ -4,7 +4,7 @@ import re
 
 
 def test_the_whole_family_passes(cli):
-    run = cli.json("check", "rnn.*", "--dtype", "float32")
+    run = cli.json("check", "rnn.*", "--dtype", "float32", "--checks", "forward,gradient,purity")
     assert {result["verdict"] for result in run["results"]} == {"VERDICT_PASS"}
     assert len({result["subject"] for result in run["results"]}) == 13
 

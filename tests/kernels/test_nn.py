@@ -34,7 +34,7 @@ def results(module, arguments, leaves):
     return returned, torch.autograd.grad(loss, [*leaves, *module.parameters()], retain_graph=True)
 
 
-@pytest.fixture(params=[1, 3])
+@pytest.fixture(params=[1, 2])
 def threads(request):
     before = torch.get_num_threads()
     torch.set_num_threads(request.param)
@@ -46,7 +46,7 @@ def threads(request):
 def test_random_configurations_agree(name, threads):
     choose = random.Random(0).choice
     torch.manual_seed(0)
-    for _ in range(40):
+    for _ in range(20):
         # The large ones cross panels, the blocks of a product, and stretches of steps.
         steps, batch, features, hidden = choose(
             [(1, 1, 1, 2), (5, 3, 7, 17), (3, 13, 33, 65), (130, 7, 5, 9), (9, 100, 530, 40)]

@@ -120,10 +120,19 @@ numeric::Yardstick::Options Comparison::YardstickOptions(const Point& point, Eva
     const double share = sample_.direction == Direction::kReverse
                              ? outputs / std::max<double>(1, static_cast<double>(blocks_[b].size()))
                              : 1;
-    options.terms.push_back(b < subject_.results().size()
-                                ? value_scale
-                                : std::max({derivative_scale, std::min(share, std::sqrt(share)),
-                                            blocks_[b].format.tiny}));
+    // The rounding of a slope that has saturated reaches a weight multiplied by the other inputs.
+    double saturated = 0;
+    for (size_t i = 0; options.saturated && i < subject_.inputs().size(); ++i) {
+      const Block& other = subject_.inputs()[i];
+      if (sample_.direction != Direction::kReverse || subject_.results().size() + i == b) continue;
+      const double weight = std::min(1.0, outputs / static_cast<double>(other.size() + 1));
+      saturated = std::max(saturated, weight * Measure(sample_.x, other).rms);
+    }
+    options.terms.push_back(
+        b < subject_.results().size()
+            ? value_scale
+            : std::max({derivative_scale, saturated, std::min(share, std::sqrt(share)),
+                        blocks_[b].format.tiny}));
   }
   if (sample_.direction == Direction::kReverse && !point.context().thorough) {
     options.narrow_sums.resize(subject_.results().size());
