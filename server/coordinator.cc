@@ -3,7 +3,6 @@
 #include <arpa/inet.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
-#include <prometheus/exposer.h>
 
 #include <condition_variable>
 #include <iostream>
@@ -16,7 +15,7 @@
 #include "absl/time/clock.h"
 #include "proto/limits.h"
 #include "proto/status_macros.h"
-#include "server/metrics.h"
+#include "server/http.h"
 #include "server/retention.h"
 #include "server/schema.h"
 #include "server/service.h"
@@ -134,15 +133,11 @@ absl::Status Coordinator::ServeRpc(const std::string& listen) {
 
 absl::Status Coordinator::ServeHttp(const std::string& listen) {
   ASSIGN_OR_RETURN(Endpoint endpoint, LoopbackEndpoint(listen));
-  try {
-    exposer_ = std::make_unique<prometheus::Exposer>(endpoint.Text());
-  } catch (const std::exception&) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("cannot serve HTTP on ", listen, "; is the port in use?"));
-  }
-  metrics_ = std::make_shared<Metrics>(*database_);
-  exposer_->RegisterCollectable(metrics_);
-  endpoint.port = exposer_->GetListeningPorts().front();
+  ASSIGN_OR_RETURN(const Endpoint rpc, LoopbackEndpoint(address_));
+  ASSIGN_OR_RETURN(
+      http_, HttpServer::Start(
+                 *database_, {.host = endpoint.host, .port = endpoint.port, .rpc_port = rpc.port}));
+  endpoint.port = http_->port();
   http_address_ = endpoint.Text();
   return absl::OkStatus();
 }

@@ -1,4 +1,4 @@
-// The store, the gRPC server and the metrics endpoint, assembled and serving until destroyed.
+// The store, the gRPC server and the HTTP server, assembled and serving until destroyed.
 #pragma once
 
 #include <memory>
@@ -10,13 +10,9 @@
 #include "proto/connection.h"
 #include "server/schedules.h"
 
-namespace prometheus {
-class Exposer;
-}
-
 namespace gradgate {
 
-class Metrics;
+class HttpServer;
 class Service;
 
 class Coordinator {
@@ -60,8 +56,7 @@ class Coordinator {
   std::unique_ptr<Database> database_;
   std::unique_ptr<Service> service_;
   std::unique_ptr<grpc::Server> server_;
-  std::shared_ptr<Metrics> metrics_;
-  std::unique_ptr<prometheus::Exposer> exposer_;
+  std::unique_ptr<HttpServer> http_;
   std::jthread scheduler_;
 };
 

@@ -5,6 +5,8 @@
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 
+#include <ranges>
+
 #include "absl/time/clock.h"
 #include "proto/names.h"
 #include "proto/outcome.h"
@@ -67,6 +69,23 @@ void CollectFleet(Transaction& store, Registry& registry) {
   }
 }
 
+void CollectWaits(Transaction& store, Registry& registry) {
+  auto& waits = Gauges(registry, "gradgate_queue_wait_seconds",
+                       "The longest that a run with queued jobs has gone without a lease.");
+  for (const std::string device : {"cpu", "cuda"}) {
+    auto& longest = waits.Add({{"device", device}});
+    for (const Row& row :
+         store.Run("SELECT created, served FROM runs WHERE state = $1 AND pool = '' AND EXISTS "
+                   "(SELECT 1 FROM jobs WHERE run = runs.number AND token = 0 "
+                   "AND device IN ($2, $3))",
+                   // Any worker can take a discovery, which names no device.
+                   {v1::STATE_RUNNING, device, device == "cpu" ? std::string() : device})) {
+      const absl::Time since = absl::FromUnixMicros(std::max(row[0].Int(), row[1].Int()));
+      longest.Set(std::max(longest.Value(), absl::ToDoubleSeconds(absl::Now() - since)));
+    }
+  }
+}
+
 void CollectTotals(Transaction& store, Registry& registry) {
   auto& results = prometheus::BuildCounter()
                       .Name("gradgate_results_total")
@@ -125,7 +144,9 @@ void CollectSubjects(Transaction& store, Registry& registry) {
   }
 }
 
-void CollectSchedules(Transaction& store, Registry& registry) {
+// Returns the last finished run of each.
+std::vector<v1::Run> CollectSchedules(Transaction& store, Registry& registry) {
+  std::vector<v1::Run> finished;
   auto& outcomes = Gauges(registry, "gradgate_schedule_outcome",
                           "1 for the outcome of the schedule's last run.");
   auto& next = Gauges(registry, "gradgate_schedule_next_timestamp_seconds",
@@ -153,6 +174,22 @@ void CollectSchedules(Transaction& store, Registry& registry) {
       verdicts.Add({name, {"verdict", verdict}}).Set(count);
     for (const auto& [change, count] : run.summary().changes())
       changes.Add({name, {"change", change}}).Set(count);
+    finished.push_back(run.summary());
+  }
+  return finished;
+}
+
+void CollectFailures(const Failures::Counts& counts, Registry& registry) {
+  auto& failures = Gauges(registry, "gradgate_schedule_failures",
+                          "Cases that failed or crashed in the schedule's last finished run.");
+  for (const auto& [key, count] : counts | std::views::take(kMaxSeries)) {
+    failures
+        .Add({{"schedule", key.schedule},
+              {"subject", key.subject},
+              {"dtype", Name(key.dtype)},
+              {"device", key.device},
+              {"age", key.old ? "old" : "new"}})
+        .Set(count);
   }
 }
 
@@ -179,21 +216,32 @@ void CollectSlowdowns(Transaction& store, Registry& registry) {
   }
 }
 
+absl::Status CollectAll(Database& database, Failures& failures, Registry& registry) {
+  std::vector<v1::Run> finished;
+  RETURN_IF_ERROR(database.Transact(Database::Access::kRead, [&](Transaction& store) {
+    CollectFleet(store, registry);
+    CollectWaits(store, registry);
+    CollectTotals(store, registry);
+    CollectSubjects(store, registry);
+    finished = CollectSchedules(store, registry);
+    CollectSlowdowns(store, registry);
+    return absl::OkStatus();
+  }));
+  ASSIGN_OR_RETURN(const Failures::Counts counts, failures.In(database, finished));
+  CollectFailures(counts, registry);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 std::vector<prometheus::MetricFamily> Metrics::Collect() const {
-  Registry registry;
-  const absl::Status status = database_.Transact(Database::Access::kRead, [&](Transaction& store) {
-    CollectFleet(store, registry);
-    CollectTotals(store, registry);
-    CollectSubjects(store, registry);
-    CollectSchedules(store, registry);
-    CollectSlowdowns(store, registry);
-    return absl::OkStatus();
-  });
+  Registry all, none;
+  const bool read = CollectAll(database_, failures_, all).ok();
+  // Half a scrape would read as a fleet that has no workers.
+  Registry& registry = read ? all : none;
   Gauges(registry, "gradgate_store_up", "Whether the store could be read for this scrape.")
       .Add({})
-      .Set(status.ok() ? 1 : 0);
+      .Set(read ? 1 : 0);
   return registry.Collect();
 }
 
