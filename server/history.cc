@@ -140,6 +140,8 @@ void RecordTimings(Transaction& store, int64_t run, const v1::Run& summary,
     point.set_run(summary.id());
     *point.mutable_time() = summary.created();
     point.set_seconds(timing.median_seconds());
+    point.set_low_seconds(timing.low_seconds());
+    point.set_high_seconds(timing.high_seconds());
     *point.mutable_labels() = summary.labels();
     point.set_torch(result.fingerprint().torch());
     store.Run("INSERT INTO points VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
