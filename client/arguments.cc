@@ -10,6 +10,8 @@
 namespace gradgate {
 namespace {
 
+constexpr int kMaxPort = 65535;
+
 void AddFileOptions(CLI::App& command, Arguments& arguments) {
   AddRepeated(command, "--library", arguments.libraries, "FILE", "A shared library to load first");
   AddRepeated(command, "--include", arguments.includes, "PATH",
@@ -49,7 +51,9 @@ void AddRunOptions(CLI::App& command, Arguments& arguments) {
 
 void AddTimingCommands(CLI::App& app, Arguments& arguments) {
   CLI::App& bench = AddCommand(app, "bench", "Time forward and backward",
-                               "bench cases.py::fused --against cases.py::plain --size rows=512");
+                               "bench nn.LSTM --size batch=8\n"
+"bench cases.py::fused --against cases.py::plain --size rows=512\n"
+"bench cases.py --baseline 7f3a9c21");
   AddRunOptions(bench, arguments);
   bench.add_option("--against", arguments.against, "Time this subject in turns with each")
       ->type_name("SUBJECT");
@@ -82,7 +86,7 @@ void AddTimingCommands(CLI::App& app, Arguments& arguments) {
   AddList(history, "--device", arguments.devices, "Only these");
   AddList(history, "--phase", arguments.phases, "Only these");
   history.add_option("--schedule", arguments.schedule, "Only this schedule's runs")
-      ->type_name("NAME");
+      ->type_name("SCHEDULE");
   AddLabelOption(history, arguments, "Only runs with this label");
   history.add_option("--limit", arguments.limit, "The latest runs of each series (default: 100)")
       ->check(CLI::PositiveNumber.description(""));
@@ -124,7 +128,7 @@ void AddSuiteCommands(CLI::App& app, Arguments& arguments) {
   for (CLI::App* command :
        {&add, &trigger,
         &AddCommand(schedule, "remove", "Remove a schedule", "schedule remove nightly")}) {
-    command->add_option("NAME", arguments.schedule, "The schedule's")->required();
+    command->add_option("SCHEDULE", arguments.schedule, "Its name")->required();
   }
   add.add_option("SUITE", arguments.suite,
                  "A YAML file, stored as it is now; or its path in the repository")
@@ -145,7 +149,9 @@ void AddSuiteCommands(CLI::App& app, Arguments& arguments) {
 
 void AddRunCommands(CLI::App& app, Arguments& arguments) {
   CLI::App& check = AddCommand(app, "check", "Check values and gradients",
-                               "check nn.LSTM cases.py --dtype float64,bf16 --checks gradient");
+                               "check nn.LSTM\n"
+"check cases.py --dtype float64,bf16 --checks gradient\n"
+"check op:aten::gelu --input 8x64");
   AddRunOptions(check, arguments);
   AddList(check, "--checks", arguments.checks,
           "forward, gradient, forward-mode, second-order, forward-over-forward, layout, purity, "
@@ -165,7 +171,7 @@ void AddRunCommands(CLI::App& app, Arguments& arguments) {
   AddExecutorOptions(replay, arguments);
 }
 
-void AddServiceCommands(CLI::App& app, Arguments& arguments) {
+void AddStoredRunCommands(CLI::App& app, Arguments& arguments) {
   AddCommand(app, "runs", "List recent runs", "runs --limit 5")
       .add_option("--limit", arguments.limit, "How many (default: 20)")
       ->check(CLI::PositiveNumber.description(""));
@@ -174,7 +180,72 @@ void AddServiceCommands(CLI::App& app, Arguments& arguments) {
                             &AddCommand(app, "cancel", "Stop a run", "cancel 7f3a9c21")}) {
     command->add_option("RUN", arguments.id, "A run's id, or the start of it")->required();
   }
+  CLI::App& report = AddCommand(app, "report", "Write a run's pages as one HTML file",
+                                "report 7f3a9c21 -o report.html");
+  report.add_option("RUN", arguments.id, "A run's id, or the start of it")->required();
+  report.add_option("-o,--output", arguments.output, "Or - to print it (default: gradgate-RUN.html)")
+      ->type_name("FILE");
+  AddCommand(app, "browse", "Show the local runs and timings in a browser", "browse")
+      .add_option("--port", arguments.port, "On loopback (default: a free one)")
+      ->check(CLI::Range(1, kMaxPort).description(""));
+}
+
+void AddSetUpCommands(CLI::App& app, Arguments& arguments) {
+  AddCommand(app, "doctor", "Examine PyTorch, the devices, the server and the sources of noise",
+             "doctor\ndoctor --server localhost:7430")
+      .add_option("--python", arguments.python, "Examine this interpreter's PyTorch")
+      ->type_name("PATH");
+  AddCommand(app, "completion", "Print a shell's completion script",
+             "completion bash > ~/.local/share/bash-completion/completions/gradgate\n"
+             "completion fish > ~/.config/fish/completions/gradgate.fish")
+      .add_option("SHELL", arguments.shell, "bash, zsh or fish")
+      ->required();
+}
+
+void AddCommands(CLI::App& app, Arguments& arguments) {
+  app.fallthrough()->allow_extras()->require_subcommand(0, 1);
+  app.get_formatter()->enable_footer_formatting(false);
+  app.set_version_flag("--version", std::string("gradgate ") + kVersion);
+  app.add_option("--server", arguments.server, "The coordinator (default: run in this process)")
+      ->envname("GRADGATE_SERVER")
+      ->type_name("HOST:PORT");
+  app.add_option("--format", arguments.format,
+                 "text or json; for a run, also junit, markdown or gbench")
+      ->type_name("FORMAT");
+  app.add_flag("-v,--verbose", arguments.verbose, "Print every result and check");
+  // A command takes its heading in the help from the group that `app` has when it is added.
+  app.group("CHECKS");
+  AddRunCommands(app, arguments);
+  app.group("TIMINGS");
+  AddTimingCommands(app, arguments);
+  app.group("SUITES");
+  AddSuiteCommands(app, arguments);
+  app.group("STORED RUNS");
+  AddStoredRunCommands(app, arguments);
+  app.group("FLEET");
+  AddFleetCommands(app, arguments);
   AddCommand(app, "workers", "List live workers", "workers --server localhost:7430");
+  app.group("SET-UP");
+  AddSetUpCommands(app, arguments);
+  app.footer(ExamplesText("check nn.LSTM\nbench cases.py::fused --against cases.py::plain\n"
+                          "browse\ncheck --help"));
+}
+
+Syntax SyntaxOf(const CLI::App& command) {
+  Syntax syntax{command.get_name(), command.get_description()};
+  for (const CLI::Option* option : command.get_options()) {
+    const std::string name = option->get_name();
+    if (option->get_positional()) {
+      syntax.positionals.push_back({name, name});
+    } else {
+      const std::string value = option->get_items_expected_max() > 0 ? option->get_type_name() : "";
+      syntax.flags.push_back({name, value, option->get_description()});
+    }
+  }
+  for (const CLI::App* inner : command.get_subcommands({})) {
+    syntax.commands.push_back(SyntaxOf(*inner));
+  }
+  return syntax;
 }
 
 // What is left over after parsing: a mistyped command or flag, or one word too many.
@@ -200,20 +271,7 @@ absl::Status RefuseExtra(const CLI::App& app, const CLI::App* command, const std
 absl::StatusOr<Arguments> ParseArguments(int argc, const char* const* argv) {
   Arguments arguments;
   CLI::App app("Checks the gradients of PyTorch modules and kernels, and times them.", "gradgate");
-  app.fallthrough()->allow_extras()->require_subcommand(0, 1);
-  app.set_version_flag("--version", std::string("gradgate ") + kVersion);
-  app.add_option("--server", arguments.server, "The coordinator (default: run in this process)")
-      ->envname("GRADGATE_SERVER")
-      ->type_name("HOST:PORT");
-  app.add_option("--format", arguments.format,
-                 "text or json; for a run, also junit, markdown or gbench")
-      ->type_name("FORMAT");
-  app.add_flag("-v,--verbose", arguments.verbose, "Print every result and check");
-  AddRunCommands(app, arguments);
-  AddTimingCommands(app, arguments);
-  AddSuiteCommands(app, arguments);
-  AddServiceCommands(app, arguments);
-  AddFleetCommands(app, arguments);
+  AddCommands(app, arguments);
 
   absl::Status malformed;
   try {
@@ -235,6 +293,13 @@ absl::StatusOr<Arguments> ParseArguments(int argc, const char* const* argv) {
   RETURN_IF_ERROR(malformed);
   if (command == nullptr) return absl::InvalidArgumentError("give a command\n" + app.help());
   return arguments;
+}
+
+Syntax CommandLineSyntax() {
+  Arguments unused;
+  CLI::App app;
+  AddCommands(app, unused);
+  return SyntaxOf(app);
 }
 
 }  // namespace gradgate

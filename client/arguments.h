@@ -39,6 +39,9 @@ struct Arguments {
   int limit = 0;
   std::string save;
 
+  std::string output, shell;
+  int port = 0;
+
   FleetArguments fleet;
 
   int slots = 0;
@@ -47,5 +50,19 @@ struct Arguments {
 };
 
 absl::StatusOr<Arguments> ParseArguments(int argc, const char* const* argv);
+
+// What a command takes, for completion.
+struct Syntax {
+  struct Word {
+    // `value` is as the help shows it, such as RUN; empty for a flag that takes none.
+    std::string name, value, help;
+  };
+
+  std::string name, help;
+  std::vector<Word> flags, positionals;
+  std::vector<Syntax> commands;
+};
+
+Syntax CommandLineSyntax();
 
 }  // namespace gradgate

@@ -2,8 +2,8 @@
 
 #include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
-#include "client/describe.h"
 #include "client/formats.h"
+#include "server/pages/describe.h"
 
 namespace gradgate {
 namespace {

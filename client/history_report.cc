@@ -2,35 +2,19 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_format.h"
-#include "client/describe.h"
-#include "proto/outcome.h"
-#include "proto/steps.h"
+#include "client/table.h"
 #include "proto/text.h"
 #include "server/history.h"
 
 namespace gradgate {
 namespace {
 
-constexpr size_t kShortCommit = 10;
-
-std::string ShiftText(const v1::Series::Shift& shift) {
-  return absl::StrFormat("%s%s, %.2fx", shift.drift() ? "drifting " : "",
-                         shift.ratio() > 1 ? "slower" : "faster", shift.ratio());
-}
-
-std::string PointLabels(const v1::Series::Point& point) {
-  LabelMap labels = point.labels();
-  if (labels.contains("commit")) labels["commit"] = labels["commit"].substr(0, kShortCommit);
-  return LabelsText(labels);
-}
-
 std::string SeriesText(const v1::Series& series, bool points) {
   const v1::Result& of = series.of();
   const std::string heading = absl::StrCat(
       CaseName(of), "  ", FullSettingText(of), "  ", Name(series.phase()),
       series.schedule().empty() ? "" : "  schedule ", series.schedule(), "\n  ",
-      series.points_size(), series.points_size() == 1 ? " run" : " runs", " on ",
+      CountText(series.points_size(), "run"), " on ",
       HardwareText(of.fingerprint()), series.shifts().empty() ? "; no change found\n" : "\n");
   Table table;
   for (int i = 0; i < series.points_size(); ++i) {
@@ -41,7 +25,7 @@ std::string SeriesText(const v1::Series& series, bool points) {
     if (point.run() == series.baseline()) note += note.empty() ? "(baseline)" : " (baseline)";
     if (i > 0 && point.torch() != series.points(i - 1).torch()) note += " PyTorch " + point.torch();
     table.push_back({"  " + point.run(), TimeText(point.time()), SecondsText(point.seconds()),
-                     PointLabels(point), note});
+                     ShortLabelsText(point.labels()), note});
   }
   return Printable(heading) + TableText(table);
 }
@@ -66,24 +50,7 @@ std::string MutesText(const v1::Mutes& mutes) {
 }
 
 std::string SchedulesText(const v1::Schedules& schedules) {
-  Table table = {{"SCHEDULE", "CRON", "ZONE", "NEXT", "LAST RUN", "SUITE"}};
-  for (const v1::Schedule& schedule : schedules.schedules()) {
-    const v1::Run& run = schedule.last_run();
-    std::string last;
-    if (schedule.has_last_run()) {
-      last =
-          absl::StrCat(run.id(), " ", run.has_finished() ? OutcomeName(OutcomeOf(run)) : "running");
-    }
-    std::string suite = schedule.spec().suite();
-    if (!schedule.repository().empty()) {
-      absl::StrAppend(&suite, " in ", schedule.repository(), schedule.ref().empty() ? "" : " at ",
-                      schedule.ref());
-    }
-    table.push_back({schedule.name(), schedule.cron(),
-                     schedule.timezone().empty() ? "UTC" : schedule.timezone(),
-                     TimeText(schedule.next()), last, suite});
-  }
-  return TableText(table);
+  return TableText(SchedulesTable(schedules));
 }
 
 }  // namespace gradgate

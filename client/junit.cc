@@ -2,11 +2,11 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
-#include "client/describe.h"
 #include "client/formats.h"
 #include "client/text_report.h"
 #include "proto/outcome.h"
 #include "proto/text.h"
+#include "server/pages/describe.h"
 
 namespace gradgate {
 namespace {

@@ -3,12 +3,13 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
-#include "client/describe.h"
 #include "client/formats.h"
 #include "client/text_report.h"
 #include "proto/outcome.h"
 #include "proto/steps.h"
 #include "proto/text.h"
+#include "server/pages/describe.h"
+#include "server/pages/tables.h"
 
 namespace gradgate {
 namespace {

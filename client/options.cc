@@ -2,6 +2,9 @@
 
 #include <CLI/CLI.hpp>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+
 namespace gradgate {
 
 constexpr int kMaxSlots = 1024;
@@ -20,8 +23,12 @@ void AddList(CLI::App& command, const char* name, std::vector<std::string>& valu
   command.add_option(name, values, help)->allow_extra_args(false)->type_name(form)->delimiter(',');
 }
 
-CLI::App& AddCommand(CLI::App& app, const char* name, const char* help, const char* example) {
-  return *app.add_subcommand(name, help)->footer(std::string("Example: gradgate ") + example);
+std::string ExamplesText(const char* examples) {
+  return absl::StrReplaceAll(absl::StrCat("EXAMPLES:\n", examples), {{"\n", "\n  gradgate "}});
+}
+
+CLI::App& AddCommand(CLI::App& app, const char* name, const char* help, const char* examples) {
+  return *app.add_subcommand(name, help)->footer(ExamplesText(examples));
 }
 
 void AddExecutorOptions(CLI::App& command, Arguments& arguments) {

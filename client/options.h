@@ -12,7 +12,9 @@ class App;
 
 namespace gradgate {
 
-CLI::App& AddCommand(CLI::App& app, const char* name, const char* help, const char* example);
+// `examples` are command lines without `gradgate`, one a line.
+CLI::App& AddCommand(CLI::App& app, const char* name, const char* help, const char* examples);
+std::string ExamplesText(const char* examples);
 
 // Repeatable, and taken as typed: CLI11 would split a vector's value at the commas of `[1,2]`.
 void AddRepeated(CLI::App& command, const char* name, std::vector<std::string>& values,

@@ -10,11 +10,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "client/describe.h"
 #include "client/formats.h"
 #include "client/text_report.h"
 #include "proto/names.h"
 #include "proto/text.h"
+#include "server/pages/describe.h"
 
 namespace gradgate {
 namespace {
@@ -36,9 +36,14 @@ Printer::Printer(const Arguments& arguments, Format format)
       terminal_(isatty(STDERR_FILENO) != 0),
       last_line_(absl::Now()) {}
 
-absl::StatusOr<Printer> Printer::For(const Arguments& arguments, bool reports_a_run) {
+const std::vector<std::string>& Printer::FormatNames() {
   // In the order of Format.
-  const std::vector<std::string> names = {"text", "json", "junit", "markdown", "gbench"};
+  static const std::vector<std::string> kNames = {"text", "json", "junit", "markdown", "gbench"};
+  return kNames;
+}
+
+absl::StatusOr<Printer> Printer::For(const Arguments& arguments, bool reports_a_run) {
+  const std::vector<std::string>& names = FormatNames();
   const auto found = std::ranges::find(names, absl::AsciiStrToLower(arguments.format));
   if (found == names.end()) return UnknownName("format", arguments.format, names);
   const auto format = static_cast<Format>(found - names.begin());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -12,6 +13,8 @@ namespace gradgate {
 
 class Printer {
  public:
+  static const std::vector<std::string>& FormatNames();
+
   // Only a command that `reports_a_run` has more formats than text and JSON.
   static absl::StatusOr<Printer> For(const Arguments& arguments, bool reports_a_run);
 

@@ -1,14 +1,30 @@
 #include "client/table.h"
 
 #include <algorithm>
+#include <clocale>
+#include <cstdlib>
+#include <cwchar>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
-#include "absl/time/time.h"
 #include "proto/text.h"
 
 namespace gradgate {
+namespace {
+
+// The terminal columns that UTF-8 `text` takes: a Chinese character takes two, and an accent none.
+size_t Width(const std::string& text) {
+  if (std::ranges::all_of(text, absl::ascii_isascii)) return text.size();
+  static const locale_t kUtf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const locale_t before = uselocale(kUtf8);
+  std::wstring wide(text.size(), L'\0');
+  const size_t length = std::mbstowcs(wide.data(), text.c_str(), wide.size());
+  const int width = length <= wide.size() ? wcswidth(wide.data(), length) : -1;
+  uselocale(before);
+  return width < 0 ? text.size() : width;
+}
+
+}  // namespace
 
 std::string TableText(Table table) {
   std::vector<size_t> widths;
@@ -16,32 +32,18 @@ std::string TableText(Table table) {
     widths.resize(std::max(widths.size(), row.size()));
     for (size_t i = 0; i < row.size(); ++i) {
       row[i] = absl::StrReplaceAll(Printable(row[i]), {{"\n", " "}, {"\t", " "}});
-      widths[i] = std::max(widths[i], row[i].size());
+      widths[i] = std::max(widths[i], Width(row[i]));
     }
   }
   std::string text;
   for (const std::vector<std::string>& row : table) {
     for (size_t i = 0; i < row.size(); ++i) {
-      if (widths[i] > 0) text.append(row[i]).append(widths[i] - row[i].size() + 2, ' ');
+      if (widths[i] > 0) text.append(row[i]).append(widths[i] - Width(row[i]) + 2, ' ');
     }
     absl::StripTrailingAsciiWhitespace(&text);
     text += '\n';
   }
   return text;
-}
-
-std::string SecondsText(double seconds) {
-  if (seconds >= 99.95) return absl::StrFormat("%.0f s", seconds);
-  for (const char* unit : {"s", "ms", "us"}) {
-    if (seconds >= 0.9995) return absl::StrFormat("%.3g %s", seconds, unit);
-    seconds *= 1000;
-  }
-  return absl::StrFormat("%.3g ns", seconds);
-}
-
-std::string TimeText(const google::protobuf::Timestamp& time) {
-  return absl::FormatTime("%Y-%m-%d %H:%M:%S", absl::FromUnixSeconds(time.seconds()),
-                          absl::LocalTimeZone());
 }
 
 }  // namespace gradgate

@@ -1,7 +1,5 @@
 #include "client/text_report.h"
 
-#include <google/protobuf/util/time_util.h>
-
 #include <algorithm>
 #include <map>
 #include <set>
@@ -10,16 +8,13 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "client/describe.h"
+#include "client/table.h"
 #include "proto/names.h"
-#include "proto/steps.h"
 #include "proto/text.h"
 #include "proto/verdicts.h"
 
 namespace gradgate {
 namespace {
-
-bool Mild(v1::Verdict verdict) { return Worse(verdict, v1::VERDICT_PASS) == v1::VERDICT_PASS; }
 
 std::string Indented(std::string_view text, const std::string& margin) {
   text = absl::StripTrailingAsciiWhitespace(text);
@@ -90,37 +85,18 @@ std::string GroupsText(const v1::Run& run) {
     const std::string verdict = Name(group.verdict);
     table.push_back({Mild(group.verdict) ? verdict : absl::AsciiStrToUpper(verdict),
                      std::get<0>(key), std::get<2>(key),
-                     absl::StrCat(group.results, group.results == 1 ? " case" : " cases"),
+                     CountText(group.results, "case"),
                      group.Remarks()});
   }
   return TableText(table);
 }
 
-std::string CommandText(const v1::Run& run) {
-  const v1::RunSpec& spec = run.spec();
-  if (!run.schedule().empty()) return "schedule " + run.schedule();
-  if (!spec.results_of().empty())
-    return absl::StrCat("compare ", spec.baseline(), " ", spec.results_of());
-  if (!spec.suite().empty()) return "run " + spec.suite();
-  return absl::StrCat(Name(spec.options().action()), " ", absl::StrJoin(spec.selectors(), " "));
-}
-
 }  // namespace
 
-bool Noteworthy(const v1::Result& result) {
-  // A pass has a message when, say, a known issue has gone.
-  return !Mild(result.verdict()) ||
-         (result.verdict() == v1::VERDICT_PASS && !result.message().empty());
-}
-
 std::string ResultText(const v1::Result& result, bool verbose, const std::string& server) {
-  const auto failed =
-      std::ranges::find(result.checks(), result.verdict(), &v1::CheckResult::verdict);
-  const auto& sizes = failed != result.checks().end() && !failed->sizes().empty() ? failed->sizes()
-                                                                                  : result.sizes();
   std::string text =
       Indented(absl::StrCat(absl::AsciiStrToUpper(Name(result.verdict())), "  ", CaseName(result),
-                            "  ", SettingText(result), "  ", SizesText(sizes)),
+                            "  ", SettingText(result), "  ", DecisiveSizesText(result)),
                "");
   text += Indented(result.message(), "  ");
   if (result.verdict() == v1::VERDICT_KNOWN_ISSUE && !verbose) return Printable(text);
@@ -129,8 +105,7 @@ std::string ResultText(const v1::Result& result, bool verbose, const std::string
   }
   text += Indented(result.output(), "  | ");
   if (!Mild(result.verdict())) {
-    absl::StrAppend(&text, "  Replay: gradgate replay ", result.id(),
-                    server.empty() ? "" : " --server ", server, "\n");
+    absl::StrAppend(&text, "  Replay: ", ReplayCommand(result, server), "\n");
   }
   return Printable(text);
 }
@@ -148,34 +123,17 @@ std::string SummaryText(const v1::Run& run, bool verbose) {
         "all).\n";
   }
   absl::StrAppend(&text, "Run ", run.id(), " ", Name(run.state()), ": ", TallyText(run));
-  if (run.has_finished()) {
-    const int64_t micros =
-        google::protobuf::util::TimeUtil::DurationToMicroseconds(run.finished() - run.created());
-    absl::StrAppend(&text, " in ", SecondsText(static_cast<double>(micros) * 1e-6));
-  }
+  if (run.has_finished()) absl::StrAppend(&text, " in ", ElapsedText(run));
   if (!run.message().empty() && run.message() != Name(run.state())) {
     absl::StrAppend(&text, " (", Printable(run.message()), ")");
   }
   return text + "\n";
 }
 
-std::string RunsText(const v1::ListRunsResponse& runs) {
-  Table table = {{"RUN", "STARTED", "STATE", "RESULTS", "COMMAND", "LABELS"}};
-  for (const v1::Run& run : runs.runs()) {
-    table.push_back({run.id(), TimeText(run.created()), Name(run.state()), TallyText(run),
-                     CommandText(run), LabelsText(run.labels())});
-  }
-  return TableText(table);
-}
+std::string RunsText(const v1::ListRunsResponse& runs) { return TableText(RunsTable(runs)); }
 
 std::string WorkersText(const v1::ListWorkersResponse& workers) {
-  Table table = {{"WORKER", "DEVICES", "SLOTS", "PYTORCH", "LABELS"}};
-  for (const v1::Worker& worker : workers.workers()) {
-    table.push_back({worker.id(), absl::StrJoin(worker.devices(), ","),
-                     absl::StrCat(worker.slots()), worker.torch_build(),
-                     LabelsText(worker.labels())});
-  }
-  return TableText(table);
+  return TableText(WorkersTable(workers));
 }
 
 }  // namespace gradgate

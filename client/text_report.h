@@ -7,9 +7,6 @@
 
 namespace gradgate {
 
-// Whether a result is printed in full without --verbose.
-bool Noteworthy(const v1::Result& result);
-
 // The verdict, what it is of, and its evidence.
 std::string ResultText(const v1::Result& result, bool verbose, const std::string& server);
 

@@ -1,31 +1,22 @@
 #include "server/failures.h"
 
-#include "absl/time/clock.h"
 #include "proto/outcome.h"
 #include "proto/status_macros.h"
-#include "server/runs.h"
+#include "server/pages/reading.h"
 
 namespace gradgate {
 namespace {
 
-// A transaction for each page, so that workers are not kept waiting for the store.
 absl::StatusOr<Failures::Counts> Count(Database& database, const v1::Run& run) {
   Failures::Counts counts;
-  v1::WatchRunRequest request;
-  request.set_run(run.id());
-  while (true) {
-    ASSIGN_OR_RETURN(const auto page,
-                     database.Compute(Database::Access::kRead, [&](Transaction& store) {
-                       return ReadRun(store, request, absl::Now());
-                     }));
-    for (const v1::Result& result : page.run().results()) {
+  RETURN_IF_ERROR(pages::ReadResults(database, run.id(), 0, [&](const v1::Run& page) {
+    for (const v1::Result& result : page.results()) {
       if (!Wrong(result.verdict())) continue;
       ++counts[{Wrong(result.baseline_verdict()), run.schedule(), result.subject(), result.dtype(),
                 result.device()}];
     }
-    if (page.complete() || page.run().results().empty()) return counts;
-    request.set_cursor(page.cursor());
-  }
+  }));
+  return counts;
 }
 
 }  // namespace

@@ -12,14 +12,17 @@
 #include <httplib.h>
 #include <prometheus/text_serializer.h>
 
+#include <algorithm>
 #include <thread>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "proto/status_macros.h"
 #include "server/metrics.h"
+#include "server/pages/site.h"
 
 namespace gradgate {
 namespace {
@@ -55,6 +58,15 @@ std::string TokenOf(const httplib::Request& request) {
   return pair.substr(pair.find(':') + 1);
 }
 
+int StatusOf(const absl::Status& status) {
+  switch (status.code()) {
+    case absl::StatusCode::kOk: return StatusCode::OK_200;
+    case absl::StatusCode::kNotFound: return StatusCode::NotFound_404;
+    case absl::StatusCode::kInvalidArgument: return StatusCode::BadRequest_400;
+    default: return StatusCode::ServiceUnavailable_503;
+  }
+}
+
 void Say(httplib::Response& response, int status, std::string_view text) {
   response.status = status;
   response.set_content(absl::StrCat(text, "\n"), "text/plain; charset=utf-8");
@@ -63,7 +75,7 @@ void Say(httplib::Response& response, int status, std::string_view text) {
 class Listener final : public HttpServer {
  public:
   Listener(Database& database, Options options)
-      : options_(std::move(options)), metrics_(database) {}
+      : options_(std::move(options)), metrics_(database), site_(database) {}
 
   ~Listener() override {
     if (server_) server_->stop();
@@ -87,7 +99,7 @@ class Listener final : public HttpServer {
     server_->set_tcp_nodelay(true);
     server_->set_payload_max_length(0);
     server_->set_default_headers(
-        {{"Cache-Control", "no-store"}, {"X-Content-Type-Options", "nosniff"}});
+        {{"Cache-Control", "no-store"}, {"X-Content-Type-Options", "nosniff"}, {"X-Frame-Options", "DENY"}});
     server_->set_pre_routing_handler([this](const auto& request, auto& response) {
       Answer(request, response);
       return httplib::Server::HandlerResponse::Handled;
@@ -125,11 +137,26 @@ class Listener final : public HttpServer {
       return response.set_content(prometheus::TextSerializer().Serialize(metrics_.Collect()),
                                   "text/plain; version=0.0.4; charset=utf-8");
     }
-    Say(response, StatusCode::NotFound_404, "No such page.");
+    pages::Site::Response page = site_.Answer(
+        {request.path, {request.params.begin(), request.params.end()}, RpcAddress(request)});
+    if (!page.location.empty()) return response.set_redirect(page.location);
+    response.status = StatusOf(page.status);
+    response.set_content(std::move(page.html), "text/html; charset=utf-8");
+  }
+
+  // As the caller would reach it. It goes into commands, so it is nothing but a name and a port.
+  std::string RpcAddress(const httplib::Request& request) const {
+    if (options_.rpc_port == 0) return "";
+    const std::string host = HostOf(request);
+    const bool plain = !host.empty() && std::ranges::all_of(host, [](char c) {
+      return absl::ascii_isalnum(c) || absl::StrContains(".-_:[]", c);
+    });
+    return absl::StrCat(plain ? host : options_.host, ":", options_.rpc_port);
   }
 
   const Options options_;
   const Metrics metrics_;
+  pages::Site site_;
   int port_ = 0;
   std::unique_ptr<httplib::Server> server_;
   std::jthread thread_;

@@ -1,4 +1,4 @@
-#include "client/describe.h"
+#include "server/pages/tables.h"
 
 #include <algorithm>
 #include <array>
@@ -7,6 +7,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "proto/outcome.h"
+#include "proto/service.pb.h"
+#include "proto/steps.h"
+#include "server/pages/describe.h"
 
 namespace gradgate {
 namespace {
@@ -17,18 +20,6 @@ constexpr int kFewComparisons = 24;
 Table Headed(std::vector<std::string> heading, Table rows) {
   if (!rows.empty()) rows.insert(rows.begin(), std::move(heading));
   return rows;
-}
-
-template <typename Enum>
-std::vector<std::string> Counts(const google::protobuf::Map<std::string, int32_t>& counts) {
-  const auto& type = *google::protobuf::GetEnumDescriptor<Enum>();
-  std::vector<std::string> names, parts;
-  for (int value = 1; value < type.value_count(); ++value) names.push_back(NameOf(type, value));
-  names.emplace_back(kMuted);
-  for (const std::string& name : names) {
-    if (counts.contains(name)) parts.push_back(absl::StrCat(counts.at(name), " ", name));
-  }
-  return parts;
 }
 
 std::string Scaled(double value, double step, const std::array<const char*, 5>& units) {
@@ -59,24 +50,16 @@ std::string RateText(const v1::Timing& timing) {
   return absl::StrJoin(rates, ", ");
 }
 
+// A URL may hold a password or a token before its host.
+std::string WithoutCredentials(std::string url) {
+  const size_t scheme = url.find("://");
+  if (scheme == std::string::npos) return url;
+  const size_t host = scheme + 3, at = url.rfind('@', url.find('/', host));
+  if (at != std::string::npos && at >= host) url.erase(host, at + 1 - host);
+  return url;
+}
+
 }  // namespace
-
-std::string RatioText(const v1::Comparison& comparison) {
-  if (comparison.ratio() == 0) return "";
-  return absl::StrFormat("%.2fx (%.2f to %.2f)", comparison.ratio(), comparison.ratio_low(),
-                         comparison.ratio_high());
-}
-
-std::string ChangeText(const v1::Comparison& comparison) {
-  return Name(comparison.change()) + (comparison.muted() ? " (muted)" : "");
-}
-
-std::string TallyText(const v1::Run& run) {
-  if (run.verdicts().empty()) return "no results";
-  return absl::StrCat(absl::StrJoin(Counts<v1::Verdict>(run.verdicts()), ", "),
-                      run.changes().empty() ? "" : "; ",
-                      absl::StrJoin(Counts<v1::Change>(run.changes()), ", "));
-}
 
 Table ComparisonsTable(const v1::Run& run, bool all) {
   all |= run.comparisons_size() <= kFewComparisons;
@@ -138,6 +121,41 @@ Table TimingsTable(const v1::Run& run) {
   return Headed({"SUBJECT", "ON", "SIZES", "FORWARD", "BACKWARD", "BOTH", "PEAK",
                  rates ? "FORWARD RATE" : ""},
                 std::move(rows));
+}
+
+Table RunsTable(const v1::ListRunsResponse& runs) {
+  Table table = {{"RUN", "STARTED", "OUTCOME", "RESULTS", "COMMAND", "LABELS"}};
+  for (const v1::Run& run : runs.runs()) {
+    table.push_back({run.id(), TimeText(run.created()), StatusText(run), TallyText(run),
+                     CommandText(run), ShortLabelsText(run.labels())});
+  }
+  return table;
+}
+
+Table WorkersTable(const v1::ListWorkersResponse& workers) {
+  Table table = {{"WORKER", "DEVICES", "SLOTS", "PYTORCH", "LABELS"}};
+  for (const v1::Worker& worker : workers.workers()) {
+    table.push_back({worker.id(), absl::StrJoin(worker.devices(), ","),
+                     absl::StrCat(worker.slots()), worker.torch_build(),
+                     LabelsText(worker.labels())});
+  }
+  return table;
+}
+
+Table SchedulesTable(const v1::Schedules& schedules) {
+  Table table = {{"SCHEDULE", "CRON", "ZONE", "NEXT", "LAST RUN", "OUTCOME", "SUITE"}};
+  for (const v1::Schedule& schedule : schedules.schedules()) {
+    std::string suite = schedule.spec().suite();
+    if (!schedule.repository().empty()) {
+      absl::StrAppend(&suite, " in ", WithoutCredentials(schedule.repository()),
+                      schedule.ref().empty() ? "" : " at ", schedule.ref());
+    }
+    table.push_back({schedule.name(), schedule.cron(),
+                     schedule.timezone().empty() ? "UTC" : schedule.timezone(),
+                     TimeText(schedule.next()), schedule.last_run().id(),
+                     schedule.has_last_run() ? StatusText(schedule.last_run()) : "", suite});
+  }
+  return table;
 }
 
 }  // namespace gradgate

@@ -1,0 +1,19 @@
+// Shell completion. Each shell's script hands the line typed so far to `gradgate __complete`.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace gradgate {
+
+inline constexpr std::string_view kCompleteCommand = "__complete";
+
+absl::StatusOr<std::string> CompletionScript(const std::string& shell);
+
+// What the last word of `line` could become: a line for each, with a tab before any description.
+// With none, the shell offers files.
+std::string Completions(std::string_view line);
+
+}  // namespace gradgate
