@@ -34,6 +34,12 @@ std::string Digest(std::string_view content) {
   return absl::BytesToHexString(digest);
 }
 
+absl::Status ValidateBundleSize(int64_t files, int64_t bytes) {
+  if (files <= kMaxBundleFiles && bytes <= kMaxBundleBytes) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("a run may carry at most ", kMaxBundleFiles,
+                                                 " files and ", kMaxBundleBytes >> 20, " MiB"));
+}
+
 absl::Status Validate(const v1::Bundle& bundle) {
   std::set<std::string_view> paths;
   int64_t whole_chunks = 0;
@@ -42,11 +48,7 @@ absl::Status Validate(const v1::Bundle& bundle) {
     paths.insert(file.path());
     whole_chunks += std::max(0, file.chunks_size() - 1);
   }
-  if (bundle.files_size() > kMaxBundleFiles ||
-      whole_chunks * int64_t{kChunkBytes} > kMaxBundleBytes) {
-    return absl::InvalidArgumentError(absl::StrCat("a run may carry at most ", kMaxBundleFiles,
-                                                   " files and ", kMaxBundleBytes >> 20, " MiB"));
-  }
+  RETURN_IF_ERROR(ValidateBundleSize(bundle.files_size(), whole_chunks * int64_t{kChunkBytes}));
   for (const auto& [name, path] : bundle.named()) {
     if (!paths.contains(path)) {
       return absl::InvalidArgumentError(absl::StrCat("'", name, "' is not among the run's files"));

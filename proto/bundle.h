@@ -14,6 +14,8 @@ namespace gradgate {
 // SHA-256, in hexadecimal.
 std::string Digest(std::string_view content);
 
+absl::Status ValidateBundleSize(int64_t files, int64_t bytes);
+
 // Refuses a bundle that is too large or has a path that leaves its folder.
 absl::Status Validate(const v1::Bundle& bundle);
 

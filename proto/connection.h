@@ -1,8 +1,9 @@
-// A client's or a worker's line to the coordinator. Thread-safe and cheap to copy.
+// A client's or a worker's line to the coordinators. Thread-safe and cheap to copy.
 #pragma once
 
 #include <grpcpp/grpcpp.h>
 
+#include <functional>
 #include <memory>
 #include <stop_token>
 #include <string>
@@ -19,32 +20,43 @@ class Connection {
   // What any channel to the coordinator needs, in-process ones too.
   static grpc::ChannelArguments ChannelArguments();
 
-  // Connects lazily to HOST:PORT.
-  Connection(const std::string& address, std::string token);
-  Connection(const std::shared_ptr<grpc::Channel>& channel, std::string address, std::string token);
+  // Connects lazily to HOST:PORT, or to the first that answers of several with commas between them.
+  // `authority` holds the certificates to trust, in PEM. Without it, loopback is reached in clear,
+  // and any other host by TLS with the system's authorities.
+  Connection(const std::string& addresses, const std::string& token,
+             const std::string& authority = "");
+  Connection(const std::shared_ptr<grpc::Channel>& channel, std::string address,
+             const std::string& token);
 
-  // One attempt. The status is Unavailable if the coordinator cannot be reached or does not answer,
-  // or if `stop` is requested.
+  // Why the addresses are of no use, if so. Every call then fails with this.
+  const absl::Status& status() const;
+
+  // Tries each coordinator once, starting with the last that answered. The status is Unavailable
+  // if none can be reached or can reach the store, or if `stop` is requested.
   template <typename Request, typename Response>
   absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
                                                              Response*),
                                 const Request& request, const std::stop_token& stop = {}) const {
-    grpc::ClientContext context;
-    const std::stop_callback cancel(stop, [&] { context.TryCancel(); });
-    Prepare(context);
     Response response;
-    const grpc::Status status = ((*stub_).*method)(&context, request, &response);
-    if (!status.ok()) return Explain(status);
+    const absl::Status status =
+        Try(request.ByteSizeLong(), /*endless=*/false, stop,
+            [&](Stub& stub, grpc::ClientContext& context) {
+              return (stub.*method)(&context, request, &response);
+            });
+    if (!status.ok()) return status;
     return response;
   }
 
- private:
-  void Prepare(grpc::ClientContext& context) const;
-  absl::Status Explain(const grpc::Status& status) const;
+  // Returns when the connection is lost, or `stop` is requested.
+  absl::Status Attend(const v1::Worker& worker, const std::stop_token& stop) const;
 
-  std::shared_ptr<Stub> stub_;
-  std::string address_;
-  std::string token_;
+ private:
+  struct Shared;
+
+  absl::Status Try(size_t request_bytes, bool endless, const std::stop_token& stop,
+                   const std::function<grpc::Status(Stub&, grpc::ClientContext&)>& call) const;
+
+  std::shared_ptr<Shared> shared_;
 };
 
 }  // namespace gradgate

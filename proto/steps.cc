@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "proto/selector.h"
 
@@ -33,6 +34,15 @@ bool HasLabels(const LabelMap& labels, const LabelMap& wanted) {
   return std::all_of(wanted.begin(), wanted.end(), [&](const auto& label) {
     const auto found = labels.find(label.first);
     return found != labels.end() && found->second == label.second;
+  });
+}
+
+bool Suits(const LabelMap& labels, const std::string& torch_build, const LabelMap& wanted) {
+  return std::all_of(wanted.begin(), wanted.end(), [&](const auto& label) {
+    const auto& [key, value] = label;
+    if (const auto found = labels.find(key); found != labels.end()) return found->second == value;
+    return key == "torch" && torch_build.starts_with(value) &&
+           !absl::ascii_isdigit(torch_build[value.size()]);
   });
 }
 

@@ -31,6 +31,10 @@ bool Admits(const Values& values, const Value& value) {
 using LabelMap = google::protobuf::Map<std::string, std::string>;
 bool HasLabels(const LabelMap& labels, const LabelMap& wanted);
 
+// Whether a worker with these labels and this PyTorch may take a run that wants `wanted`. The label
+// `torch`, unless the worker has set it, is its build or a start of that: 2, 2.11, 2.11.0+cu130.
+bool Suits(const LabelMap& labels, const std::string& torch_build, const LabelMap& wanted);
+
 // "branch=main rack=a".
 std::string LabelsText(const LabelMap& labels);
 

@@ -1,10 +1,13 @@
-// What the coordinator needs of an SQL engine. Statements use `$1` parameters and no dialect.
+// What the coordinator needs of an SQL engine. Statements use `$1` parameters, and only what SQLite
+// and PostgreSQL share; but a SELECT may end with FOR UPDATE SKIP LOCKED.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -13,6 +16,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/time/clock.h"
 #include "google/protobuf/message_lite.h"
 
 namespace gradgate {
@@ -22,6 +26,7 @@ struct Blob {
 };
 
 // A parameter, or a cell of a row. A cell of another type, NULL included, reads as zero or empty.
+// Since not both engines can hold them, a NaN becomes NULL and a NUL in text becomes U+FFFD.
 class Value {
  public:
   using Storage = std::variant<std::monostate, int64_t, double, std::string, Blob>;
@@ -31,8 +36,8 @@ class Value {
   template <typename T>
     requires std::is_integral_v<T> || std::is_enum_v<T>
   Value(T number) : storage_(static_cast<int64_t>(number)) {}
-  Value(double number) : storage_(number) {}
-  Value(std::string text) : storage_(std::move(text)) {}
+  Value(double number) : storage_(std::isnan(number) ? Storage() : number) {}
+  Value(std::string text);
   Value(Blob blob) : storage_(std::move(blob)) {}
   Value(const google::protobuf::MessageLite& message)
       : storage_(Blob{message.SerializeAsString()}) {}
@@ -57,19 +62,30 @@ class Value {
 
 using Row = std::vector<Value>;
 
+// `text` as an indexed column holds it: as it is or, if it is too long for PostgreSQL's indexes,
+// its start and its digest.
+std::string Indexable(std::string text);
+
 // After a statement fails, the rest do nothing and return no rows, and the transaction is rolled
 // back with that first error. So callers need not check each one.
 class Transaction {
  public:
+  using Visitor = std::function<void(Row)>;
+
   virtual ~Transaction() = default;
 
-  virtual std::vector<Row> Run(std::string_view sql, std::initializer_list<Value> parameters) = 0;
+  // A statement that returns no rows is not waited for. A parameter keeps its type between calls.
+  std::vector<Row> Run(std::string_view sql, std::initializer_list<Value> parameters);
+  std::optional<Row> First(std::string_view sql, std::initializer_list<Value> parameters);
 
-  std::optional<Row> First(std::string_view sql, std::initializer_list<Value> parameters) {
-    std::vector<Row> rows = Run(sql, parameters);
-    if (rows.empty()) return std::nullopt;
-    return std::move(rows.front());
-  }
+  // Runs the statement once for each row of parameters, in one round trip.
+  std::vector<Row> RunEach(std::string_view sql, std::span<const Row> parameters);
+
+  // Each row has a value for every column.
+  void Insert(std::string_view table, std::span<const Row> rows);
+
+  // For more rows than fit in memory. `visit` must not use this transaction.
+  void Scan(std::string_view sql, const Visitor& visit);
 
   template <typename Message>
   Message Parse(const Value& cell) {
@@ -80,20 +96,37 @@ class Transaction {
     return message;
   }
 
+  // When it began, by the database's clock, which all coordinators share.
+  absl::Time now() const { return now_; }
   const absl::Status& status() const { return status_; }
 
  protected:
+  // Starts a statement. `visit`, which may be null, gets its rows by the end of the next Await.
+  virtual void Send(std::string_view sql, std::span<const Value> parameters,
+                    const Visitor* visit) = 0;
+  virtual void Await() {}
+
   absl::Status status_;
+  absl::Time now_;
 };
 
-// Thread-safe. Several processes may share one database.
+// Thread-safe. Several processes may share one database. While it cannot be reached or its disk is
+// full, transactions fail with Unavailable.
 class Database {
  public:
-  enum class Access { kRead, kWrite };
+  enum class Access {
+    // Sees one moment's state, and holds up no writer.
+    kRead,
+    // Changes only leases and the roster. It may run beside other writers, so it locks the rows
+    // that it picks; and it is not flushed, since losing a lease only runs a job again.
+    kLease,
+    // One at a time across all processes, and durable when it returns.
+    kWrite,
+  };
 
   virtual ~Database() = default;
 
-  // Runs `body` atomically. When this returns OK, what it wrote is durable.
+  // Runs `body` atomically.
   virtual absl::Status Transact(Access access,
                                 const std::function<absl::Status(Transaction&)>& body) = 0;
 
@@ -108,6 +141,13 @@ class Database {
     if (!status.ok()) result = status;
     return result;
   }
+
+  // The database's clock, outside a transaction.
+  virtual absl::Time Now() const { return absl::Now(); }
+
+  // Calls `changed`, on another thread, soon after another process has written, until this is
+  // called again with null. It is a hint: some may be missed, and SQLite gives none.
+  virtual void Listen(const std::function<void()>& /*changed*/) {}
 };
 
 }  // namespace gradgate

@@ -72,12 +72,12 @@ void FillSeries(Transaction& store, const Row& row, const v1::HistoryRequest& re
 std::string CaseKey(const v1::Result& result, const v1::Options& options) {
   const bool has_inputs = Selector::KindOf(result.subject()) == Selector::Kind::kOperator;
   // ./cases.py is cases.py.
-  return absl::StrJoin(
+  return Indexable(absl::StrJoin(
       std::tuple(std::filesystem::path(result.subject()).lexically_normal().string(),
                  result.case_(), Name(result.dtype()), result.device(), Name(result.mode()),
                  Name(result.variant()), Name(result.action()),
                  has_inputs ? absl::StrJoin(options.inputs(), kSeparator) : ""),
-      kSeparator);
+      kSeparator));
 }
 
 std::string HardwareText(const v1::Fingerprint& fingerprint) {
@@ -90,9 +90,9 @@ std::string HardwareText(const v1::Fingerprint& fingerprint) {
 SeriesName::SeriesName(std::string schedule, const v1::Result& result, const v1::Options& options,
                        v1::Phase phase)
     : schedule(std::move(schedule)),
-      key(absl::StrJoin(std::tuple(CaseKey(result, options), SizesText(result.sizes()),
+      key(Indexable(absl::StrJoin(std::tuple(CaseKey(result, options), SizesText(result.sizes()),
                                    static_cast<int>(phase), HardwareText(result.fingerprint())),
-                        kSeparator)) {}
+                        kSeparator))) {}
 
 std::optional<StoredBaseline> BaselineOf(Transaction& store, const SeriesName& name, int64_t run) {
   const auto series =
@@ -129,8 +129,8 @@ void RecordTimings(Transaction& store, int64_t run, const v1::Run& summary,
         found != result.comparisons().end() ? *found : v1::Comparison();
     const SeriesName name(summary.schedule(), result, options, timing.phase());
     const auto series = store.First(
-        "INSERT INTO series (schedule, key, baseline, updated, change, ratio, description) "
-        "VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (schedule, key) DO UPDATE SET "
+        "INSERT INTO series VALUES ((SELECT coalesce(max(number), 0) + 1 FROM series), "
+        "$1, $2, $3, $4, $5, $6, $7) ON CONFLICT (schedule, key) DO UPDATE SET "
         "baseline = CASE WHEN $5 = $8 THEN $3 ELSE series.baseline END, "
         "updated = $4, change = $5, ratio = $6, description = $7 RETURNING number",
         {name.schedule, name.key, run, absl::ToUnixMicros(now), comparison.change(),
@@ -212,8 +212,11 @@ absl::StatusOr<v1::Mutes> SetMute(Transaction& store, const v1::MuteRequest& req
   if (!(request.seconds() >= 0 && request.seconds() <= kLongestMuteSeconds)) {
     return absl::InvalidArgumentError("a mute lasts at most a year");
   }
-  store.Run("DELETE FROM mutes WHERE until <= $1", {absl::ToUnixMicros(now)});
+  if (Indexable(request.subjects()) != request.subjects()) {
+    return absl::InvalidArgumentError("the selector is too long to mute");
+  }
   if (!request.subjects().empty()) {
+    store.Run("DELETE FROM mutes WHERE until <= $1", {absl::ToUnixMicros(now)});
     RETURN_IF_ERROR(Selector::Parse(request.subjects()).status());
     const bool lifted =
         store.First("DELETE FROM mutes WHERE subjects = $1 RETURNING 1", {request.subjects()})
@@ -228,7 +231,7 @@ absl::StatusOr<v1::Mutes> SetMute(Transaction& store, const v1::MuteRequest& req
     }
   }
   v1::Mutes mutes;
-  for (const Row& row : store.Run("SELECT subjects, until, reason FROM mutes ORDER BY 1", {})) {
+  for (const Row& row : store.Run("SELECT subjects, until, reason FROM mutes WHERE until > $1 ORDER BY 1", {absl::ToUnixMicros(now)})) {
     v1::Mute& mute = *mutes.add_mutes();
     mute.set_subjects(row[0].Text());
     *mute.mutable_until() = TimestampOf(absl::FromUnixMicros(row[1].Int()));

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "proto/bundle.h"
 #include "proto/limits.h"
@@ -20,6 +21,7 @@ constexpr int kCasesPerCheckJob = 8;
 constexpr int kMaxThreads = 1024;
 constexpr double kMaxBudgetSeconds = 3600;
 constexpr size_t kMaxLabelBytes = 4 << 10;
+constexpr size_t kMaxNameLength = 64;
 
 template <typename Enum>
 absl::Status ValidateEnums(const google::protobuf::RepeatedField<int>& values) {
@@ -98,6 +100,17 @@ void Split(const v1::RunSpec& spec, const v1::Subject& subject, const v1::Job& m
 
 }  // namespace
 
+absl::Status ValidateName(std::string_view what, const std::string& name) {
+  const auto plain = [](char c) {
+    return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.';
+  };
+  if (!name.empty() && name.size() <= kMaxNameLength && std::ranges::all_of(name, plain)) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(absl::StrCat(what, "'s name has 1 to ", kMaxNameLength,
+                                                 " letters, digits, '-', '_' or '.'"));
+}
+
 absl::Status ValidateOptions(const v1::Options& options) {
   RETURN_IF_ERROR(ValidateEnums<v1::Check>(options.checks()));
   RETURN_IF_ERROR(ValidateEnums<v1::Phase>(options.phases()));
@@ -144,7 +157,12 @@ absl::Status Validate(const v1::RunSpec& spec) {
   if (spec.steps_size() > kMaxSteps) {
     return absl::InvalidArgumentError(absl::StrCat("a suite has at most ", kMaxSteps, " steps"));
   }
-  if (LabelsText(spec.labels()).size() > kMaxLabelBytes) {
+  if (std::ranges::any_of(spec.steps(), &v1::RunSpec::steps_size)) {
+    return absl::InvalidArgumentError("a suite's steps cannot have steps of their own");
+  }
+  if (!spec.pool().empty()) RETURN_IF_ERROR(ValidateName("a pool", spec.pool()));
+  if (std::max(LabelsText(spec.labels()).size(), LabelsText(spec.worker_labels()).size()) >
+      kMaxLabelBytes) {
     return absl::InvalidArgumentError(
         absl::StrCat("a run's labels take at most ", kMaxLabelBytes, " bytes"));
   }
@@ -166,7 +184,7 @@ absl::Status Validate(const v1::RunSpec& spec) {
 
 absl::StatusOr<std::vector<v1::Job>> FanOut(const v1::RunSpec& run, int step,
                                             const v1::JobOutcome& discovery,
-                                            const std::set<std::string>& offered) {
+                                            const std::set<std::string>& offered, int64_t room) {
   const v1::RunSpec& spec = StepOf(run, step);
   RETURN_IF_ERROR(ValidateSizes(spec, discovery));
   std::set<std::string> devices(spec.devices().begin(), spec.devices().end());
@@ -189,7 +207,7 @@ absl::StatusOr<std::vector<v1::Job>> FanOut(const v1::RunSpec& run, int step,
         }
       }
     }
-    if (std::ssize(jobs) > kMaxJobsPerRun) {
+    if (std::ssize(jobs) > room) {
       return absl::InvalidArgumentError(
           absl::StrCat("the run has more than ", kMaxJobsPerRun, " jobs; split it"));
     }

@@ -1,7 +1,10 @@
 #include "server/retention.h"
 
 #include "absl/strings/str_cat.h"
+#include "proto/bundle.h"
+#include "proto/status_macros.h"
 #include "server/series.h"
+#include "server/shares.h"
 
 namespace gradgate {
 namespace {
@@ -43,11 +46,15 @@ bool DropRuns(Transaction& store, absl::Duration kept, absl::Time now) {
 
 absl::Status HoldChunks(Transaction& store, const std::string& owner, const v1::Bundle& bundle) {
   store.Run("DELETE FROM chunk_uses WHERE owner = $1", {owner});
+  int64_t bytes = 0;
   for (const v1::Bundle::File& file : bundle.files()) {
     for (const std::string& digest : file.chunks()) {
-      if (!store.First("SELECT 1 FROM chunks WHERE digest = $1", {digest})) {
+      const auto size =
+          store.First("SELECT length(content) FROM chunks WHERE digest = $1", {digest});
+      if (!size) {
         return absl::InvalidArgumentError(absl::StrCat(file.path(), " has not been uploaded"));
       }
+      RETURN_IF_ERROR(ValidateBundleSize(bundle.files_size(), bytes += (*size)[0].Int()));
       store.Run("INSERT INTO chunk_uses VALUES ($1, $2) ON CONFLICT DO NOTHING", {owner, digest});
     }
   }
@@ -74,6 +81,7 @@ void Prune(Transaction& store, absl::Time now) {
       "AND run <> (SELECT baseline FROM series WHERE number = points.series)",
       {oldest});
   ForgetStaleSeries(store, now);
+  ForgetStaleCosts(store, now);
   store.Run("UPDATE retention SET pruned = $1", {absl::ToUnixMicros(now)});
 }
 

@@ -3,6 +3,7 @@
 #include "absl/random/random.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "proto/limits.h"
 #include "proto/names.h"
 #include "proto/outcome.h"
 #include "proto/steps.h"
@@ -12,10 +13,12 @@
 #include "server/plan.h"
 #include "server/retention.h"
 #include "server/roster.h"
-#include "server/series.h"
+#include "server/shares.h"
 
 namespace gradgate {
 namespace {
+
+constexpr size_t kJobsInsertedAtOnce = 1024;
 
 std::string UnusedId(Transaction& store) {
   absl::BitGen random;
@@ -55,20 +58,19 @@ absl::StatusOr<RunRecord> RunRecord::Create(Transaction& store, const v1::RunSpe
   needs.set_pool(spec.pool());
   *needs.mutable_labels() = spec.worker_labels();
   const std::optional<Row> created = store.First(
-      "INSERT INTO runs (id, request_id, action, pool, state, created, served, summary, schedule, "
-      "baseline, used, needs) VALUES ($1, $2, $3, $4, $5, $6, 0, $7, $8, $9, $6, $10) RETURNING "
-      "number",
+      "INSERT INTO runs (number, id, request_id, action, pool, state, created, share, summary, "
+      "schedule, baseline, used, needs) VALUES ((SELECT coalesce(max(number), 0) + 1 FROM runs), "
+      "$1, $2, $3, $4, $5, $6, 0, $7, $8, $9, $6, $10) RETURNING number",
       {summary.id(), origin.request_id.empty() ? Value() : origin.request_id,
        spec.steps().empty() ? spec.options().action() : v1::ACTION_SUITE, spec.pool(),
        summary.state(), absl::ToUnixMicros(now), summary, origin.schedule, origin.baseline, needs});
   RunRecord run = Load(store, created ? (*created)[0].Int() : 0);
+  run.spec_ = spec;
   store.Run("INSERT INTO specs VALUES ($1, $2)", {run.number_, spec});
   if (spec.results_of().empty()) {
-    v1::Job discovery;
-    for (int step = 0; step < StepCount(spec); ++step) {
-      discovery.set_step(step);
-      run.Enqueue(discovery);
-    }
+    std::vector<v1::Job> discoveries(StepCount(spec));
+    for (int step = 0; step < StepCount(spec); ++step) discoveries[step].set_step(step);
+    run.Enqueue(discoveries);
   } else {
     ASSIGN_OR_RETURN(const RunRecord source, Consult(store, spec.results_of(), now));
     if (source.summary().state() != v1::STATE_FINISHED) {
@@ -118,12 +120,18 @@ const v1::RunSpec& RunRecord::Spec() const {
   return spec_.emplace(row ? store_->Parse<v1::RunSpec>((*row)[0]) : v1::RunSpec());
 }
 
+v1::Action RunRecord::ActionOf(const v1::Job& job) const {
+  return StepOf(Spec(), job.step()).options().action();
+}
+
 void RunRecord::Complete(const v1::Job& job, const v1::JobOutcome& outcome, absl::Time now) {
+  // An earlier job of the same report may have ended it.
+  if (!running()) return;
+  --backlog_changes_[job.device()];
   summary_.set_jobs_done(summary_.jobs_done() + 1);
   for (const v1::Result& result : outcome.results()) Admit(job, result, now);
   if (job.subject().empty()) Expand(job.step(), outcome, now);
   if (summary_.jobs_done() == summary_.jobs()) End(v1::STATE_FINISHED, "", now);
-  Save();
 }
 
 void RunRecord::End(v1::State state, std::string_view message, absl::Time now) {
@@ -138,8 +146,9 @@ void RunRecord::End(v1::State state, std::string_view message, absl::Time now) {
   summary_.set_message(message);
   *summary_.mutable_finished() = TimestampOf(now);
   store_->Run("DELETE FROM jobs WHERE run = $1", {number_});
-  store_->Run("UPDATE runs SET state = $2, summary = $3 WHERE number = $1",
-              {number_, state, summary_});
+  store_->Run("DELETE FROM backlog WHERE run = $1", {number_});
+  backlog_changes_.clear();
+  Save();
   store_->Run(
       "UPDATE schedules SET ended = $2, outcome = $3, "
       "succeeded = CASE WHEN $3 = $4 THEN $2 ELSE succeeded END, "
@@ -148,15 +157,27 @@ void RunRecord::End(v1::State state, std::string_view message, absl::Time now) {
        v1::STATE_FINISHED});
 }
 
-void RunRecord::Enqueue(const v1::Job& job) {
-  // A rerun is kept for the worker that took the first timing, whose hardware it needs.
-  const std::string& worker = job.suspect().worker();
-  const bool kept =
-      job.has_suspect() &&
-      store_->First("SELECT 1 FROM workers WHERE id = $1 AND pool = $2", {worker, needs_.pool()});
-  store_->Run("INSERT INTO jobs (run, device, rerun, only_worker, job) VALUES ($1, $2, $3, $4, $5)",
-              {number_, job.device(), job.has_suspect(), kept ? worker : std::string(), job});
-  summary_.set_jobs(summary_.jobs() + 1);
+void RunRecord::Enqueue(std::span<const v1::Job> jobs) {
+  if (jobs.empty()) return;
+  const std::vector<int64_t> costs = CostsOf(*store_, ActionOf(jobs.front()), jobs);
+  int64_t last = store_->First("SELECT max(number) FROM jobs", {}).value_or(Row(1))[0].Int();
+  std::vector<Row> rows;
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    const v1::Job& job = jobs[i];
+    // A rerun is kept for the worker that took the first timing, whose hardware it needs.
+    const std::string& worker = job.suspect().worker();
+    const bool kept =
+        job.has_suspect() &&
+        store_->First("SELECT 1 FROM workers WHERE id = $1 AND pool = $2", {worker, needs_.pool()});
+    rows.push_back({++last, number_, job.device(), costs[i], job.has_suspect(),
+                    kept ? worker : std::string(), job});
+    ++backlog_changes_[job.device()];
+    if (rows.size() == kJobsInsertedAtOnce || i + 1 == jobs.size()) {
+      store_->Insert("jobs (number, run, device, cost, rerun, only_worker, job)",
+                     std::exchange(rows, {}));
+    }
+  }
+  summary_.set_jobs(summary_.jobs() + std::ssize(jobs));
 }
 
 void RunRecord::Expand(int step, const v1::JobOutcome& discovery, absl::Time now) {
@@ -165,9 +186,10 @@ void RunRecord::Expand(int step, const v1::JobOutcome& discovery, absl::Time now
     *summary_.mutable_subjects() = discovery.subjects();
     return;
   }
-  const auto jobs = FanOut(Spec(), step, discovery, OfferedDevices(*store_, needs_, now));
+  const auto jobs = FanOut(Spec(), step, discovery, OfferedDevices(*store_, needs_, now),
+ kMaxJobsPerRun + StepCount(Spec()) - summary_.jobs());
   if (!jobs.ok()) return End(v1::STATE_REFUSED, jobs.status().message(), now);
-  for (const v1::Job& job : *jobs) Enqueue(job);
+  Enqueue(*jobs);
 }
 
 void RunRecord::TakeResults(const RunRecord& source, absl::Time now) {
@@ -186,9 +208,9 @@ void RunRecord::TakeResults(const RunRecord& source, absl::Time now) {
 
 void RunRecord::Admit(const v1::Job& job, v1::Result result, absl::Time now) {
   result.set_step(job.step());
-  result.set_action(StepOf(Spec(), job.step()).options().action());
+  result.set_action(ActionOf(job));
   if (const std::optional<v1::Job> rerun = Judge(*store_, *this).Hear(job, result)) {
-    Enqueue(*rerun);
+    Enqueue({&*rerun, 1});
   } else {
     Append(std::move(result), now);
   }
@@ -205,17 +227,27 @@ void RunRecord::Append(v1::Result result, absl::Time now) {
     ++(*summary_.mutable_changes())[comparison.muted() ? kMuted : Name(comparison.change())];
   }
   const v1::Options& options = StepOf(Spec(), result.step()).options();
-  store_->Run("INSERT INTO results VALUES ($1, $2, $3, $4)",
-              {number_, position, CaseKey(result, options), result});
+  new_results_.push_back({number_, position, CaseKey(result, options), result});
   ++(*summary_.mutable_verdicts())[Name(result.verdict())];
   if (action_ == v1::ACTION_LIST || !Spec().results_of().empty()) return;
   RecordTimings(*store_, number_, summary_, options, result, now);
   // A private pool is somebody's own command, whose failures must not page the fleet's keeper.
-  if (needs_.pool().empty()) RecordInSeries(*store_, result.action(), result, now);
+  if (!needs_.pool().empty()) return;
+  totals_.Add(result);
+  RecordLatest(*store_, result, now);
 }
 
 void RunRecord::Save() {
-  store_->Run("UPDATE runs SET summary = $2 WHERE number = $1", {number_, summary_});
+  store_->Insert("results", std::exchange(new_results_, {}));
+  totals_.Save(*store_);
+  for (const auto& [device, change] : std::exchange(backlog_changes_, {})) {
+    store_->Run(
+        "INSERT INTO backlog VALUES ($1, $2, $3) "
+        "ON CONFLICT (run, device) DO UPDATE SET jobs = backlog.jobs + $3",
+        {number_, device, change});
+  }
+  store_->Run("UPDATE runs SET state = $2, summary = $3 WHERE number = $1",
+              {number_, summary_.state(), summary_});
 }
 
 }  // namespace gradgate

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -10,6 +12,7 @@
 #include "absl/time/time.h"
 #include "proto/service.pb.h"
 #include "server/database.h"
+#include "server/series.h"
 
 namespace gradgate {
 
@@ -40,10 +43,12 @@ class RunRecord {
   bool running() const { return summary_.state() == v1::STATE_RUNNING; }
   int64_t results() const;
   const v1::RunSpec& Spec() const;
+  v1::Action ActionOf(const v1::Job& job) const;
 
   // Accounts for a job that has just left the queue: stores its results or, for a discovery, queues
-  // the jobs that follow from it. Ends the run if no job is left.
+  // the jobs that follow from it. Ends the run if no job is left. Call Save after the last.
   void Complete(const v1::Job& job, const v1::JobOutcome& outcome, absl::Time now);
+  void Save();
 
   // Drops the jobs that are left. Does nothing to a run that has ended.
   void End(v1::State state, std::string_view message, absl::Time now);
@@ -51,13 +56,13 @@ class RunRecord {
  private:
   RunRecord(Transaction& store, int64_t number) : store_(&store), number_(number) {}
 
-  void Enqueue(const v1::Job& job);
+  // The jobs are of one step.
+  void Enqueue(std::span<const v1::Job> jobs);
   void Expand(int step, const v1::JobOutcome& discovery, absl::Time now);
   void TakeResults(const RunRecord& source, absl::Time now);
   // Stores the result, or queues its rerun.
   void Admit(const v1::Job& job, v1::Result result, absl::Time now);
   void Append(v1::Result result, absl::Time now);
-  void Save();
 
   Transaction* store_;
   int64_t number_;
@@ -66,6 +71,11 @@ class RunRecord {
   v1::Action action_ = v1::ACTION_UNSPECIFIED;
   v1::Run summary_;
   mutable std::optional<v1::RunSpec> spec_;  // Read when first needed.
+
+  // What Save has yet to write.
+  std::vector<Row> new_results_;
+  std::map<std::string, int64_t> backlog_changes_;  // By device.
+  Totals totals_;
 };
 
 }  // namespace gradgate

@@ -1,5 +1,7 @@
 #include "server/runs.h"
 
+#include <google/protobuf/util/message_differencer.h>
+
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
@@ -17,6 +19,7 @@ namespace {
 // A page stays under the 4 MiB that a stock gRPC client accepts.
 constexpr size_t kPageBytes = 2 << 20;
 constexpr int kPageResults = 2000;
+constexpr int kResultsReadAtOnce = 200;
 constexpr int kDefaultRunsListed = 20;
 constexpr int kMaxRunsListed = 1000;
 // Uploading a chunk again keeps it from being pruned. Within this time that is not worth a write.
@@ -36,6 +39,15 @@ std::string WaitingFor(Transaction& store, const RunRecord& run, absl::Time now)
     }
   }
   return "";
+}
+
+// Where the files were read, and the labels, may differ between two tries of one submission.
+bool SameRequest(v1::RunSpec first, v1::RunSpec second) {
+  for (v1::RunSpec* spec : {&first, &second}) {
+    spec->mutable_bundle()->clear_origin();
+    spec->clear_labels();
+  }
+  return google::protobuf::util::MessageDifferencer::Equals(first, second);
 }
 
 // Moves the result's comparisons to where clients find them.
@@ -58,13 +70,16 @@ void AddToPage(v1::Result result, v1::Run& page) {
 absl::StatusOr<v1::Run> SubmitRun(Transaction& store, const v1::SubmitRunRequest& request,
                                   absl::Time now) {
   RETURN_IF_ERROR(Validate(request.spec()));
-  if (const auto earlier =
-          store.First("SELECT number FROM runs WHERE request_id = $1", {request.request_id()})) {
-    return RunRecord::Load(store, (*earlier)[0].Int()).summary();
+  const std::string request_id = Indexable(request.request_id());
+  if (const auto row = store.First("SELECT number FROM runs WHERE request_id = $1", {request_id})) {
+    const RunRecord earlier = RunRecord::Load(store, (*row)[0].Int());
+    if (SameRequest(earlier.Spec(), request.spec())) return earlier.summary();
+    return absl::InvalidArgumentError(absl::StrCat("the request id '", request_id,
+                                                   "' was used for run ", earlier.summary().id(),
+                                                   ", which has other subjects, options or files"));
   }
-  ASSIGN_OR_RETURN(
-      const RunRecord run,
-      RunRecord::Create(store, request.spec(), {.request_id = request.request_id()}, now));
+  ASSIGN_OR_RETURN(const RunRecord run,
+                   RunRecord::Create(store, request.spec(), {.request_id = request_id}, now));
   return run.summary();
 }
 
@@ -79,11 +94,14 @@ absl::StatusOr<v1::WatchRunResponse> ReadRun(Transaction& store, const v1::Watch
   int64_t cursor = std::max<int64_t>(0, request.cursor());
   for (size_t bytes = 0;
        cursor < record.results() && bytes < kPageBytes && run.results_size() < kPageResults;) {
-    const auto row = store.First("SELECT result FROM results WHERE run = $1 AND position = $2",
-                                 {record.number(), ++cursor});
-    if (!row) return absl::DataLossError("the store has lost a result");
-    bytes += (*row)[0].Bytes().size();
-    AddToPage(store.Parse<v1::Result>((*row)[0]), run);
+    const std::vector<Row> rows = store.Run(
+        "SELECT result FROM results WHERE run = $1 AND position > $2 ORDER BY position LIMIT $3",
+        {record.number(), cursor, kResultsReadAtOnce});
+    if (rows.empty()) return absl::DataLossError("the store has lost a result");
+    for (auto row = rows.begin(); row != rows.end() && bytes < kPageBytes; ++row, ++cursor) {
+      bytes += (*row)[0].Bytes().size();
+      AddToPage(store.Parse<v1::Result>((*row)[0]), run);
+    }
   }
   response.set_cursor(cursor);
   response.set_complete(!record.running() && cursor >= record.results());

@@ -1,8 +1,5 @@
 #include "server/schedules.h"
 
-#include <algorithm>
-
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "proto/names.h"
 #include "proto/status_macros.h"
@@ -16,7 +13,6 @@
 namespace gradgate {
 namespace {
 
-constexpr size_t kMaxNameLength = 64;
 // Each is a label's value in /metrics.
 constexpr int64_t kMaxSchedules = 200;
 
@@ -47,13 +43,7 @@ absl::StatusOr<v1::Schedules> Find(Transaction& store, const std::string& name) 
 
 absl::Status Add(Transaction& store, const v1::Schedule& schedule, bool replace, absl::Time now) {
   const std::string& name = schedule.name();
-  const auto plain = [](char c) {
-    return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.';
-  };
-  if (name.empty() || name.size() > kMaxNameLength || !std::ranges::all_of(name, plain)) {
-    return absl::InvalidArgumentError(absl::StrCat("a schedule's name has 1 to ", kMaxNameLength,
-                                                   " letters, digits, '-', '_' or '.'"));
-  }
+  RETURN_IF_ERROR(ValidateName("a schedule", name));
   ASSIGN_OR_RETURN(const Cron cron, Cron::Parse(schedule.cron(), schedule.timezone()));
   if (schedule.repository().empty()) RETURN_IF_ERROR(Validate(schedule.spec()));
   if (!replace && store.First("SELECT 1 FROM schedules WHERE name = $1", {name})) {

@@ -4,13 +4,16 @@
 #include <iostream>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "proto/bundle.h"
 #include "proto/status_macros.h"
+#include "proto/steps.h"
 #include "server/history.h"
 #include "server/leases.h"
 #include "server/runs.h"
 #include "server/schedules.h"
+#include "server/tokens.h"
 
 namespace gradgate {
 namespace {
@@ -23,128 +26,208 @@ grpc::Status ToGrpc(const absl::Status& status) {
   return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
 }
 
+absl::Duration Patience(double seconds) {
+  return absl::Seconds(seconds > 0 ? std::min(seconds, kMaxWaitSeconds) : 0);
+}
+
+std::string TokenDigest(const grpc::CallbackServerContext& context) {
+  const auto header = context.client_metadata().find("authorization");
+  if (header == context.client_metadata().end()) return "";
+  return Digest(absl::StripPrefix({header->second.data(), header->second.size()}, "Bearer "));
+}
+
+// Workers of one kind can take the same jobs.
+std::string KindOf(const v1::Worker& worker) {
+  return absl::StrJoin({worker.pool(), worker.torch_build(), absl::StrJoin(worker.devices(), " "),
+                        LabelsText(worker.labels())},
+                       "\n");
+}
+
+v1::Role RoleFor(const v1::ScheduleRequest& request) {
+  // A schedule outlasts its author's token, and may use the server's own git credentials.
+  if (request.has_add() || request.has_remove()) return v1::ROLE_ADMIN;
+  return request.has_trigger() ? v1::ROLE_SUBMIT : v1::ROLE_READ;
+}
+
 }  // namespace
 
 Service::Service(Database& database, const std::string& token)
     : database_(database),
-      authorization_digest_(Digest(absl::StrCat("Bearer ", token))),
+      owner_digest_(Digest(token)),
       janitor_(database),
-      waitlist_([this] {
-        const absl::Status status = janitor_.Tick(absl::Now());
-        if (!status.ok()) std::cerr << "gradgate: " << status.message() << '\n';
-      }) {}
+      readers_(database, {}),
+      writers_(database, {.access_again = Access::kLease,
+                          .tick = [this] { Tidy(); },
+                          .written = [this] { WakeAll(); }}) {
+  database_.Listen([this] { WakeAll(); });
+}
 
-Service::Reactor* Service::Poll(Context* context, double wait_seconds,
-                                std::function<absl::StatusOr<bool>()> attempt) {
+void Service::Close() {
+  database_.Listen(nullptr);
+  readers_.Close();
+  writers_.Close();
+}
+
+void Service::WakeAll() {
+  readers_.Wake();
+  writers_.Wake();
+}
+
+void Service::Tidy() {
+  const absl::StatusOr<bool> acted = janitor_.Tick(database_.Now());
+  if (!acted.value_or(true)) return;
+  const absl::Status& status = acted.status();
+  if (std::exchange(last_tidied_, status.code()) == status.code()) return;
+  std::cerr << absl::StrCat("gradgate: ", status.ok() ? "the store works again" : status.message(),
+                            "\n");
+}
+
+bool Service::MayRead(std::string_view token) const {
+  return database_
+      .Transact(Access::kRead,
+                [&](Transaction& store) {
+                  return Authorize(store, Digest(token), owner_digest_, v1::ROLE_READ);
+                })
+      .ok();
+}
+
+Service::Reactor* Service::Start(Context* context, v1::Role role, Waitlist::Call call) {
   Reactor* reactor = context->DefaultReactor();
-  // Comparing digests leaks nothing of the token through timing.
-  const auto header = context->client_metadata().find("authorization");
-  if (header == context->client_metadata().end() ||
-      Digest({header->second.data(), header->second.size()}) != authorization_digest_) {
-    reactor->Finish({grpc::StatusCode::UNAUTHENTICATED,
-                     "the server refused the token; use its GRADGATE_HOME, or set GRADGATE_TOKEN "
-                     "to the content of the file `token` there"});
-    return reactor;
-  }
-  const double patience = wait_seconds > 0 ? std::min(wait_seconds, kMaxWaitSeconds) : 0;
-  waitlist_.Add(absl::Seconds(patience), [=, attempt = std::move(attempt)](bool last) {
-    // A caller that has gone must not be leased a job.
-    const absl::StatusOr<bool> done = context->IsCancelled() ? absl::CancelledError() : attempt();
-    if (done.ok() && !*done && !last) return false;
-    reactor->Finish(ToGrpc(done.status()));
-    return true;
-  });
+  call.attempt = [this, role, digest = TokenDigest(*context), attempt = std::move(call.attempt)](
+                     Transaction& store, bool again) -> absl::StatusOr<bool> {
+    RETURN_IF_ERROR(Authorize(store, digest, owner_digest_, role));
+    return attempt(store, again);
+  };
+  call.finish = [reactor, also = std::move(call.finish)](const absl::Status& status) {
+    if (also) also(status);
+    reactor->Finish(ToGrpc(status));
+  };
+  call.gone = [context] { return context->IsCancelled(); };
+  Waitlist& list = call.access == Access::kRead ? readers_ : writers_;
+  list.Add(std::move(call));
   return reactor;
 }
 
 template <typename Request, typename Response>
-absl::Status Service::Handle(Access access, Handler<Request, Response> handler,
-                             const Request& request, Response& response) {
-  ASSIGN_OR_RETURN(response, database_.Compute(access, [&](Transaction& store) {
-    return handler(store, request, absl::Now());
-  }));
-  return absl::OkStatus();
-}
-
-template <typename Request, typename Response>
-Service::Reactor* Service::Answer(Context* context, Access access,
+Service::Reactor* Service::Answer(Context* context, v1::Role role,
                                   Handler<Request, Response> handler, const Request* request,
                                   Response* response) {
-  return Poll(context, 0, [=, this]() -> absl::StatusOr<bool> {
-    RETURN_IF_ERROR(Handle(access, handler, *request, *response));
-    if (access == Access::kWrite) waitlist_.Wake();
-    return true;
-  });
+  const bool reads = role == v1::ROLE_READ || role == v1::ROLE_WORKER;
+  return Start(context, role,
+               {.access = reads ? Access::kRead : Access::kWrite,
+                .shares = false,
+                .attempt = [=](Transaction& store, bool) -> absl::StatusOr<bool> {
+                  ASSIGN_OR_RETURN(*response, handler(store, *request, store.now()));
+                  return true;
+                }});
 }
 
 Service::Reactor* Service::SubmitRun(Context* context, const v1::SubmitRunRequest* request,
                                      v1::Run* response) {
-  return Answer(context, Access::kWrite, gradgate::SubmitRun, request, response);
+  return Answer(context, v1::ROLE_SUBMIT, gradgate::SubmitRun, request, response);
 }
 
 Service::Reactor* Service::ListRuns(Context* context, const v1::ListRunsRequest* request,
                                     v1::ListRunsResponse* response) {
-  return Answer(context, Access::kRead, gradgate::ListRuns, request, response);
+  return Answer(context, v1::ROLE_READ, gradgate::ListRuns, request, response);
 }
 
 Service::Reactor* Service::CancelRun(Context* context, const v1::CancelRunRequest* request,
                                      v1::Run* response) {
-  return Answer(context, Access::kWrite, gradgate::CancelRun, request, response);
+  return Answer(context, v1::ROLE_SUBMIT, gradgate::CancelRun, request, response);
 }
 
 Service::Reactor* Service::ListWorkers(Context* context, const v1::ListWorkersRequest* request,
                                        v1::ListWorkersResponse* response) {
-  return Answer(context, Access::kRead, gradgate::ListWorkers, request, response);
+  return Answer(context, v1::ROLE_READ, gradgate::ListWorkers, request, response);
 }
 
 Service::Reactor* Service::GetHistory(Context* context, const v1::HistoryRequest* request,
                                       v1::HistoryResponse* response) {
-  return Answer(context, Access::kRead, gradgate::GetHistory, request, response);
+  return Answer(context, v1::ROLE_READ, gradgate::GetHistory, request, response);
 }
 
 Service::Reactor* Service::Accept(Context* context, const v1::AcceptRequest* request,
                                   v1::AcceptResponse* response) {
-  return Answer(context, Access::kWrite, gradgate::Accept, request, response);
+  return Answer(context, v1::ROLE_SUBMIT, gradgate::Accept, request, response);
 }
 
 Service::Reactor* Service::SetMute(Context* context, const v1::MuteRequest* request,
                                    v1::Mutes* response) {
-  return Answer(context, Access::kWrite, gradgate::SetMute, request, response);
+  return Answer(context, request->subjects().empty() ? v1::ROLE_READ : v1::ROLE_SUBMIT,
+                gradgate::SetMute, request, response);
 }
 
 Service::Reactor* Service::EditSchedules(Context* context, const v1::ScheduleRequest* request,
                                          v1::Schedules* response) {
-  return Answer(context, Access::kWrite, gradgate::EditSchedules, request, response);
+  return Answer(context, RoleFor(*request), gradgate::EditSchedules, request, response);
 }
 
 Service::Reactor* Service::PutChunk(Context* context, const v1::Chunk* request,
                                     v1::Chunk* response) {
-  return Answer(context, Access::kWrite, gradgate::PutChunk, request, response);
+  return Answer(context, v1::ROLE_SUBMIT, gradgate::PutChunk, request, response);
 }
 
 Service::Reactor* Service::GetChunk(Context* context, const v1::Chunk* request,
                                     v1::Chunk* response) {
-  return Answer(context, Access::kRead, gradgate::GetChunk, request, response);
+  return Answer(context, v1::ROLE_WORKER, gradgate::GetChunk, request, response);
+}
+
+Service::Reactor* Service::EditTokens(Context* context, const v1::TokenRequest* request,
+                                      v1::Tokens* response) {
+  return Answer(context, v1::ROLE_ADMIN, gradgate::EditTokens, request, response);
 }
 
 Service::Reactor* Service::WatchRun(Context* context, const v1::WatchRunRequest* request,
                                     v1::WatchRunResponse* response) {
-  return Poll(context, request->wait_seconds(), [=, this]() -> absl::StatusOr<bool> {
-    RETURN_IF_ERROR(Handle(Access::kRead, ReadRun, *request, *response));
-    return response->complete() || !response->run().results().empty();
-  });
+  return Start(context, v1::ROLE_READ,
+               {.attempt = [=](Transaction& store, bool) -> absl::StatusOr<bool> {
+                  ASSIGN_OR_RETURN(*response, ReadRun(store, *request, store.now()));
+                  return response->complete() || !response->run().results().empty();
+                },
+                .patience = Patience(request->wait_seconds()),
+                .kind = absl::StrCat(request->cursor(), " ", request->run())});
 }
 
 Service::Reactor* Service::Work(Context* context, const v1::WorkRequest* request,
                                 v1::WorkResponse* response) {
-  return Poll(context, request->wait_seconds(),
-              [=, this, rest = *request]() mutable -> absl::StatusOr<bool> {
-                RETURN_IF_ERROR(Handle(Access::kWrite, gradgate::Work, rest, *response));
-                if (!rest.reports().empty() || !rest.released().empty()) waitlist_.Wake();
-                rest.clear_reports();
-                rest.clear_released();
-                return rest.want() == 0 || !response->leases().empty();
-              });
+  const Holder holder = Holder::Of(TokenDigest(*context), request->worker());
+  return Start(context, v1::ROLE_WORKER,
+               {.access = AccessFor(*request),
+                .attempt = [=](Transaction& store, bool again) -> absl::StatusOr<bool> {
+                  if (again) {
+                    LeaseJobs(holder, store, *request, store.now(), *response);
+                  } else {
+                    ASSIGN_OR_RETURN(*response, WorkAs(holder, store, *request, store.now()));
+                  }
+                  return request->want() <= 0 || request->leaving() || !response->leases().empty();
+                },
+                .patience = Patience(request->wait_seconds()),
+                .kind = KindOf(request->worker())});
+}
+
+Service::Reactor* Service::Attend(Context* context, const v1::Worker* request,
+                                  v1::Worker* /*response*/) {
+  const Holder holder = Holder::Of(TokenDigest(*context), *request);
+  const auto admitted = std::make_shared<bool>(false);
+  const Waitlist::Call hang_up = {.access = Access::kWrite,
+                                  .attempt =
+                                      [=, this](Transaction& store, bool) {
+                                        janitor_.NoteHangUp(store, holder, store.now());
+                                        return true;
+                                      },
+                                  .finish = [](const absl::Status&) {}};
+  return Start(context, v1::ROLE_WORKER,
+               {.attempt =
+                    [=](Transaction&, bool) {
+                      *admitted = true;
+                      return false;
+                    },
+                .finish =
+                    [=, this](const absl::Status& status) {
+                      if (*admitted && absl::IsCancelled(status)) writers_.Add(hang_up);
+                    },
+                .patience = absl::InfiniteDuration()});
 }
 
 }  // namespace gradgate

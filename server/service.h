@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <string>
+#include <string_view>
 
 #include "proto/service.grpc.pb.h"
 #include "server/database.h"
@@ -13,10 +14,15 @@ namespace gradgate {
 
 class Service final : public v1::Coordinator::CallbackService {
  public:
+  // `token` is the owner's.
   Service(Database& database, const std::string& token);
+  ~Service() override { Close(); }
 
   // Answers the parked calls, which a gRPC server would wait for when shutting down.
-  void Close() { waitlist_.Close(); }
+  void Close();
+
+  // Waits for the store, and is false if that cannot be reached.
+  bool MayRead(std::string_view token) const;
 
  private:
   using Context = grpc::CallbackServerContext;
@@ -36,24 +42,28 @@ class Service final : public v1::Coordinator::CallbackService {
   Reactor* PutChunk(Context*, const v1::Chunk*, v1::Chunk*) override;
   Reactor* GetChunk(Context*, const v1::Chunk*, v1::Chunk*) override;
   Reactor* Work(Context*, const v1::WorkRequest*, v1::WorkResponse*) override;
+  Reactor* Attend(Context*, const v1::Worker*, v1::Worker*) override;
+  Reactor* EditTokens(Context*, const v1::TokenRequest*, v1::Tokens*) override;
 
-  // Repeats `attempt` until it returns true or an error, or `wait_seconds` pass.
-  Reactor* Poll(Context* context, double wait_seconds,
-                std::function<absl::StatusOr<bool>()> attempt);
+  // Queues `call` for a caller that must have `role`. Its `finish` may be null.
+  Reactor* Start(Context* context, v1::Role role, Waitlist::Call call);
 
+  // For a call that never waits. The role `read` changes nothing, and nor does `worker` here.
   template <typename Request, typename Response>
-  absl::Status Handle(Database::Access access, Handler<Request, Response> handler,
-                      const Request& request, Response& response);
-
-  // For a call that never waits.
-  template <typename Request, typename Response>
-  Reactor* Answer(Context* context, Database::Access access, Handler<Request, Response> handler,
+  Reactor* Answer(Context* context, v1::Role role, Handler<Request, Response> handler,
                   const Request* request, Response* response);
 
+  void Tidy();
+  void WakeAll();
+
   Database& database_;
-  const std::string authorization_digest_;
+  const std::string owner_digest_;
+  // Both belong to the thread of `writers_`.
   Janitor janitor_;
-  Waitlist waitlist_;
+  absl::StatusCode last_tidied_ = absl::StatusCode::kOk;
+  // Two threads, so that no reader keeps a worker waiting.
+  Waitlist readers_;
+  Waitlist writers_;
 };
 
 }  // namespace gradgate

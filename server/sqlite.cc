@@ -4,15 +4,22 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
+#include <mutex>
+
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/overload.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "absl/synchronization/mutex.h"
 #include "proto/status_macros.h"
+#include "server/pool.h"
 
 namespace gradgate {
 namespace {
+
+using Access = Database::Access;
+using Body = std::function<absl::Status(Transaction&)>;
+
+constexpr std::string_view kInMemory = ":memory:";
 
 // Other processes hold the write lock for milliseconds, so poll for it that often, for 20 s.
 int WaitForLock(void* /*unused*/, int attempts) {
@@ -51,80 +58,124 @@ Value Cell(sqlite3_stmt* statement, int column) {
   }
 }
 
-class Sqlite final : public Database, private Transaction {
+// One connection. Not thread-safe.
+class Link final : private Transaction {
  public:
-  explicit Sqlite(std::string path) : path_(std::move(path)) {}
+  explicit Link(std::string path) : path_(std::move(path)) {}
 
-  ~Sqlite() override {
+  ~Link() override {
     for (const auto& [sql, statement] : statements_) sqlite3_finalize(statement);
     sqlite3_close(connection_);
   }
 
   absl::Status Open() {
-    if (path_ != ":memory:") {
-      // Exclusive, since closing a file that this process has open would drop SQLite's locks.
-      const int created = open(path_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
-      if (created >= 0) close(created);
+    if (sqlite3_open_v2(path_.c_str(), &connection_, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
+                        nullptr) != SQLITE_OK) {
+      return Error();
     }
-    if (sqlite3_open(path_.c_str(), &connection_) != SQLITE_OK) return Error();
     sqlite3_busy_handler(connection_, WaitForLock, nullptr);
     // Switching to WAL does not call the busy handler when two processes do it at once.
     for (int attempts = 0;; ++attempts) {
-      const int code = sqlite3_exec(connection_, "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
-                                    nullptr, nullptr, nullptr);
+      const int code = Execute(
+          "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-16384; "
+          "PRAGMA journal_size_limit=16777216; PRAGMA temp_store=MEMORY");
       if (code == SQLITE_OK) return absl::OkStatus();
       if (code != SQLITE_BUSY || WaitForLock(nullptr, attempts) == 0) return Error();
     }
   }
 
-  absl::Status Transact(Access access,
-                        const std::function<absl::Status(Transaction&)>& body) override {
-    const absl::MutexLock lock(mutex_);
+  absl::Status Transact(Access access, const Body& body) {
     status_ = absl::OkStatus();
-    Run(access == Access::kWrite ? "BEGIN IMMEDIATE" : "BEGIN", {});
+    if (access != Access::kRead && flushes_ != (access == Access::kWrite)) {
+      if (Execute(flushes_ ? "PRAGMA synchronous=NORMAL" : "PRAGMA synchronous=FULL") != SQLITE_OK) {
+        return Error();
+      }
+      flushes_ = !flushes_;
+    }
+    Run(access == Access::kRead ? "BEGIN" : "BEGIN IMMEDIATE", {});
     RETURN_IF_ERROR(status_);
+    now_ = absl::Now();
     const absl::Status outcome = body(*this);
     status_.Update(outcome);
     Run("COMMIT", {});
-    if (!status_.ok()) sqlite3_exec(connection_, "ROLLBACK", nullptr, nullptr, nullptr);
+    if (!status_.ok()) Execute("ROLLBACK");
     return status_;
   }
 
  private:
-  std::vector<Row> Run(std::string_view sql, std::initializer_list<Value> parameters) override {
-    if (!status_.ok()) return {};
+  int Execute(const char* sql) { return sqlite3_exec(connection_, sql, nullptr, nullptr, nullptr); }
+
+  void Send(std::string_view sql, std::span<const Value> parameters,
+            const Visitor* visit) override {
+    if (!status_.ok()) return;
     sqlite3_stmt*& statement = statements_[sql];
-    if (statement == nullptr &&
-        sqlite3_prepare_v2(connection_, absl::StrReplaceAll(sql, {{"$", "?"}}).c_str(), -1,
-                           &statement, nullptr) != SQLITE_OK) {
-      status_ = Error();
-      return {};
+    if (statement == nullptr) {
+      // A writer has every row to itself.
+      const std::string own = absl::StrReplaceAll(sql, {{"$", "?"}, {" FOR UPDATE SKIP LOCKED", ""}});
+      if (sqlite3_prepare_v2(connection_, own.c_str(), -1, &statement, nullptr) != SQLITE_OK) {
+        status_ = Error();
+        return;
+      }
     }
     int index = 0;
     for (const Value& value : parameters) Bind(statement, ++index, value);
-    std::vector<Row> rows;
     int code = 0;
     while ((code = sqlite3_step(statement)) == SQLITE_ROW) {
-      Row& row = rows.emplace_back();
-      for (int i = 0; i < sqlite3_column_count(statement); ++i) row.push_back(Cell(statement, i));
+      Row row(sqlite3_column_count(statement));
+      for (int i = 0; i < std::ssize(row); ++i) row[i] = Cell(statement, i);
+      if (visit != nullptr) (*visit)(std::move(row));
     }
-    if (code != SQLITE_DONE) {
-      status_ = Error();
-      rows.clear();
-    }
+    if (code != SQLITE_DONE) status_ = Error();
     sqlite3_reset(statement);
-    return rows;
   }
 
   absl::Status Error() const {
-    return absl::InternalError(
-        absl::StrCat("the store ", path_, ": ", sqlite3_errmsg(connection_)));
+    const int code = sqlite3_errcode(connection_);
+    const bool passing = code == SQLITE_BUSY || code == SQLITE_FULL || code == SQLITE_IOERR;
+    return {passing ? absl::StatusCode::kUnavailable : absl::StatusCode::kInternal,
+            absl::StrCat("the store ", path_, ": ", sqlite3_errmsg(connection_))};
   }
 
   const std::string path_;
-  absl::Mutex mutex_;  // Held for each transaction, and so guards all below.
   sqlite3* connection_ = nullptr;
+  bool flushes_ = true;
   absl::flat_hash_map<std::string, sqlite3_stmt*> statements_;
+};
+
+// One connection writes, and each reader has another.
+class Sqlite final : public Database {
+ public:
+  explicit Sqlite(const std::string& path) : path_(path), writer_(path) {}
+
+  absl::Status Open() {
+    if (path_ != kInMemory) {
+      // Exclusive, since closing a file that this process has open would drop SQLite's locks.
+      const int created = open(path_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
+      if (created >= 0) close(created);
+    }
+    return writer_.Open();
+  }
+
+  absl::Status Transact(Access access, const Body& body) override {
+    if (access != Access::kRead || path_ == kInMemory) {
+      const std::lock_guard lock(writing_);
+      return writer_.Transact(access, body);
+    }
+    std::unique_ptr<Link> reader = readers_.Take();
+    if (!reader) {
+      reader = std::make_unique<Link>(path_);
+      RETURN_IF_ERROR(reader->Open());
+    }
+    absl::Status status = reader->Transact(access, body);
+    readers_.Return(std::move(reader));
+    return status;
+  }
+
+ private:
+  const std::string path_;
+  std::mutex writing_;
+  Link writer_;
+  Pool<Link> readers_;
 };
 
 }  // namespace
