@@ -11,6 +11,7 @@
 #include "client/exit_status.h"
 #include "client/git.h"
 #include "client/history_report.h"
+#include "client/keeping.h"
 #include "client/printer.h"
 #include "client/request.h"
 #include "client/session.h"
@@ -263,6 +264,7 @@ struct Command {
 }  // namespace
 
 absl::StatusOr<int> RunClientCommand(const Arguments& arguments, const std::stop_token& interrupt) {
+  if (IsKeeping(arguments)) return RunKeeping(arguments, interrupt);
   struct Entry {
     absl::StatusOr<int> (Command::*run)();
     bool reports_a_run = false;

@@ -11,6 +11,7 @@ int ExitStatus(const absl::Status& status) {
     case absl::StatusCode::kOk: return kExitOk;
     case absl::StatusCode::kInvalidArgument:
     case absl::StatusCode::kNotFound:
+    case absl::StatusCode::kPermissionDenied:
     case absl::StatusCode::kUnauthenticated: return kExitUsage;
     default: return kExitNoAnswer;
   }

@@ -1,7 +1,8 @@
-// The command line of those who run a fleet.
+// The command line of those who run a fleet, or send work to one.
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace CLI {
 class App;
@@ -16,8 +17,22 @@ struct FleetArguments {
   std::string http = "127.0.0.1:7431";
   std::string store;
   int keep_days = 0;
+  // The folder of the certificates.
+  std::string tls;
+  std::vector<std::string> hosts;
+
+  std::string idle_exit;
+  std::string drain_timeout = "25s";
+  std::string memory_limit;
+
+  std::string token_name, role;
+  std::string backup;
+
+  std::vector<std::string> worker_labels;
+  std::string request_id;
 };
 
+// Call after the commands that submit runs have been added, which get options of their own.
 void AddFleetCommands(CLI::App& app, Arguments& arguments);
 
 }  // namespace gradgate

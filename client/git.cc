@@ -1,7 +1,5 @@
 #include "client/git.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdlib>
 
@@ -13,6 +11,7 @@
 #include "absl/time/clock.h"
 #include "client/bundler.h"
 #include "client/suite.h"
+#include "proto/secrets.h"
 #include "proto/status_macros.h"
 #include "proto/text.h"
 #include "worker/process.h"
@@ -34,13 +33,11 @@ absl::StatusOr<std::string> Git(const fs::path& folder, const std::vector<std::s
       "git", "-C", folder, "-c", "protocol.ext.allow=never", "-c", "core.symlinks=false"};
   command.insert(command.end(), arguments.begin(), arguments.end());
   std::vector<std::string> environment = {"GIT_TERMINAL_PROMPT=0"};
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view name =
-        std::string_view(*entry).substr(0, std::string_view(*entry).find('='));
-    // A git hook sets the last three, which would point git at the hook's own repository.
-    if (name != "GRADGATE_TOKEN" && name != "GIT_DIR" && name != "GIT_WORK_TREE" &&
-        name != "GIT_INDEX_FILE") {
-      environment.emplace_back(*entry);
+  for (const std::string& entry : EnvironmentWithoutSecrets()) {
+    const std::string name = entry.substr(0, entry.find('='));
+    // A git hook sets these, which would point git at the hook's own repository.
+    if (name != "GIT_DIR" && name != "GIT_WORK_TREE" && name != "GIT_INDEX_FILE") {
+      environment.push_back(entry);
     }
   }
   ASSIGN_OR_RETURN(const auto process, Process::Spawn(command, environment));

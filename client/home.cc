@@ -1,25 +1,26 @@
 #include "client/home.h"
 
 #include <fcntl.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
-#include <iterator>
+#include <iostream>
 
-#include "absl/log/check.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "proto/status_macros.h"
+#include "server/postgres.h"
+#include "server/tls.h"
 
 namespace gradgate {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr size_t kMaxTokenBytes = 1024;
 
 std::string Variable(const char* name) {
   const char* value = std::getenv(name);
@@ -42,9 +43,15 @@ absl::Status GenerateToken(const fs::path& path) {
 
 absl::StatusOr<std::string> Cleaned(std::string_view text, std::string_view source) {
   text = absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xEF\xBB\xBF"));
-  if (!text.empty() && std::ranges::all_of(text, absl::ascii_isgraph)) return std::string(text);
+  if (!text.empty() && text.size() < kMaxTokenBytes && std::ranges::all_of(text, absl::ascii_isgraph)) return std::string(text);
   return absl::InvalidArgumentError(
       absl::StrCat(source, " must be readable and hold the token: one word, in ASCII"));
+}
+
+absl::StatusOr<std::string> TokenIn(const fs::path& path) {
+  std::string text(2 * kMaxTokenBytes, '\0');
+  text.resize(std::ifstream(path).read(text.data(), std::ssize(text)).gcount());
+  return Cleaned(text, path.string());
 }
 
 }  // namespace
@@ -67,21 +74,40 @@ absl::StatusOr<std::string> DefaultStore() {
   return home / "gradgate.db";
 }
 
+absl::StatusOr<std::string> FleetStore(const std::string& flag) {
+  if (HoldsPassword(flag)) {
+    std::cerr << "gradgate: other users can see the password of --store in the process list; set "
+                 "GRADGATE_STORE instead\n";
+  }
+  if (!flag.empty()) return flag;
+  const std::string given(absl::StripAsciiWhitespace(Variable("GRADGATE_STORE")));
+  return given.empty() ? DefaultStore() : given;
+}
+
 absl::StatusOr<std::string> Token() {
   if (const std::string given = Variable("GRADGATE_TOKEN"); !given.empty()) {
     return Cleaned(given, "GRADGATE_TOKEN");
   }
+  if (const std::string file = Variable("GRADGATE_TOKEN_FILE"); !file.empty()) return TokenIn(file);
   ASSIGN_OR_RETURN(const fs::path home, Home());
   const fs::path path = home / "token";
   if (access(path.c_str(), F_OK) != 0) RETURN_IF_ERROR(GenerateToken(path));
-  std::ifstream file(path);
-  return Cleaned(std::string(std::istreambuf_iterator<char>(file), {}), path.string());
+  return TokenIn(path);
 }
 
-std::string RandomId() {
-  std::string bytes(16, '\0');
-  CHECK_EQ(getrandom(bytes.data(), bytes.size(), 0), std::ssize(bytes));
-  return absl::BytesToHexString(bytes);
+absl::StatusOr<Connection> ConnectTo(const std::string& addresses) {
+  std::string authority;
+  if (const std::string file = Variable("GRADGATE_CA"); !file.empty()) {
+    const absl::StatusOr<std::string> read = ReadAuthority(file);
+    if (!read.ok()) {
+      return absl::InvalidArgumentError(absl::StrCat("GRADGATE_CA: ", read.status().message()));
+    }
+    authority = *read;
+  }
+  ASSIGN_OR_RETURN(const std::string token, Token());
+  Connection connection(addresses, token, authority);
+  RETURN_IF_ERROR(connection.status());
+  return connection;
 }
 
 }  // namespace gradgate

@@ -8,10 +8,12 @@
 #include "absl/time/clock.h"
 #include "client/git.h"
 #include "client/home.h"
+#include "client/request.h"
 #include "proto/names.h"
 #include "proto/selector.h"
 #include "proto/status_macros.h"
 #include "proto/steps.h"
+#include "proto/text.h"
 #include "server/plan.h"
 
 namespace gradgate {
@@ -66,26 +68,40 @@ absl::StatusOr<Session> Session::Open(const Arguments& arguments, std::stop_toke
     if (!arguments.python.empty() || arguments.slots != 0) {
       return absl::InvalidArgumentError("with a server, give --python and --slots to its workers");
     }
-    ASSIGN_OR_RETURN(std::string token, Token());
-    return Session(arguments, std::move(interrupt), nullptr, {arguments.server, std::move(token)});
+    ASSIGN_OR_RETURN(Connection connection, ConnectTo(arguments.server));
+    return Session(arguments, std::move(interrupt), nullptr, std::move(connection));
   }
   if (arguments.detach) {
     return absl::InvalidArgumentError("--detach needs --server: a local run ends with its command");
   }
-  ASSIGN_OR_RETURN(const std::string store, DefaultStore());
+  if (!arguments.fleet.request_id.empty()) {
+    return absl::InvalidArgumentError("--request-id needs --server");
+  }
+  ASSIGN_OR_RETURN(const std::string store,
+                   arguments.fleet.store.empty() ? DefaultStore() : arguments.fleet.store);
   ASSIGN_OR_RETURN(auto coordinator, Coordinator::Start({.store = store, .token = RandomId()}));
   Connection connection = coordinator->Connect();
   return Session(arguments, std::move(interrupt), std::move(coordinator), std::move(connection));
 }
 
 absl::StatusOr<v1::Run> Session::Submit(v1::RunSpec spec) {
+  ASSIGN_OR_RETURN(const auto wanted, ParsePairs(arguments_.fleet.worker_labels, "--worker"));
+  for (const auto& [key, value] : wanted) (*spec.mutable_worker_labels())[Tail(key)] = Tail(value);
   RETURN_IF_ERROR(Validate(spec));
   RETURN_IF_ERROR(FindWorker(spec));
   v1::SubmitRunRequest request;
   *request.mutable_spec() = std::move(spec);
-  request.set_request_id(RandomId());
+  const std::string& given = arguments_.fleet.request_id;
+  request.set_request_id(given.empty() ? RandomId() : Tail(given));
   submitted_ = true;
-  return connection_.Call(&Stub::SubmitRun, request);
+  // The server has just answered. If it fails now, the id keeps a second try from making two runs.
+  for (const absl::Time deadline = absl::Now() + kServerPatience;; absl::SleepFor(kRetryPause)) {
+    auto run = connection_.Call(&Stub::SubmitRun, request);
+    if (!absl::IsUnavailable(run.status()) || coordinator_ || interrupt_.stop_requested() ||
+        absl::Now() > deadline) {
+      return run;
+    }
+  }
 }
 
 absl::StatusOr<v1::Run> Session::Trigger(const std::string& name) {
@@ -119,7 +135,7 @@ absl::StatusOr<v1::Run> Session::Trigger(const std::string& name) {
 absl::Status Session::FindWorker(v1::RunSpec& spec) {
   spec.clear_pool();
   if (coordinator_) return StartLocalWorker(spec);
-  return arguments_.detach ? absl::OkStatus() : AwaitWorkers(spec);
+  return AwaitWorkers(spec);
 }
 
 absl::Status Session::StartLocalWorker(v1::RunSpec& spec) {
@@ -128,6 +144,8 @@ absl::Status Session::StartLocalWorker(v1::RunSpec& spec) {
                           .slots = arguments_.slots,
                           .labels = {spec.worker_labels().begin(), spec.worker_labels().end()},
                           .pool = spec.pool()};
+  // It takes on whatever labels the run wants, but cannot take on another PyTorch.
+  options.labels.erase("torch");
   if (options.slots == 0) {
     const bool checking =
         spec.options().action() == v1::ACTION_CHECK || spec.options().action() == v1::ACTION_SUITE;
@@ -139,6 +157,11 @@ absl::Status Session::StartLocalWorker(v1::RunSpec& spec) {
     options.commands.native = options.commands.python;
   }
   ASSIGN_OR_RETURN(worker_, Worker::Start(connection_, options, interrupt_));
+  const std::string& build = worker_->description().torch_build();
+  if (!Suits(worker_->description().labels(), build, spec.worker_labels())) {
+    return absl::UnavailableError(absl::StrCat("the run wants torch=", spec.worker_labels().at("torch"),
+                                               ", and this PyTorch is ", build, "; see --python"));
+  }
   const auto& devices = worker_->description().devices();
   return CheckOffered(spec, {devices.begin(), devices.end()}, "this machine's PyTorch has");
 }
@@ -148,9 +171,10 @@ absl::Status Session::AwaitWorkers(const v1::RunSpec& spec) const {
   while (true) {
     ASSIGN_OR_RETURN(const auto listed,
                      connection_.Call(&Stub::ListWorkers, v1::ListWorkersRequest(), interrupt_));
+    if (arguments_.detach) return absl::OkStatus();
     std::set<std::string> offered;
     for (const v1::Worker& worker : listed.workers()) {
-      if (!HasLabels(worker.labels(), spec.worker_labels())) continue;
+      if (!Suits(worker.labels(), worker.torch_build(), spec.worker_labels())) continue;
       offered.insert(worker.devices().begin(), worker.devices().end());
     }
     absl::Status status = CheckOffered(spec, offered, "the server's workers have");

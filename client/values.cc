@@ -42,6 +42,22 @@ absl::StatusOr<double> ParseFraction(std::string_view text, std::string_view wha
   return Refusal(what, "a share such as 5% or 0.05", text);
 }
 
+absl::StatusOr<int64_t> ParseBytes(std::string_view text, std::string_view what) {
+  const std::string plain = absl::StrReplaceAll(absl::AsciiStrToLower(text), {{" ", ""}});
+  const size_t letter = std::min(plain.find_first_not_of("0123456789."), plain.size());
+  std::string_view unit = std::string_view(plain).substr(letter);
+  const bool thousands = !absl::ConsumeSuffix(&unit, "ib") && absl::ConsumeSuffix(&unit, "b");
+  absl::ConsumeSuffix(&unit, "i");
+  // A bare number could mean bytes or, as it does to Slurm, megabytes.
+  const size_t power = unit.size() == 1 ? std::string_view("kmgt").find(unit) + 1 : 0;
+  double bytes = 0;
+  if (power > 0 && absl::SimpleAtod(plain.substr(0, letter), &bytes)) {
+    bytes *= std::pow(thousands ? 1000 : 1024, power);
+    if (bytes >= 1 && bytes < 0x1p62) return static_cast<int64_t>(bytes);
+  }
+  return Refusal(what, "a size such as 512MiB or 8GiB", text);
+}
+
 absl::StatusOr<int64_t> ParseWhole(std::string_view text, std::string_view what) {
   int64_t value = 0;
   if (absl::SimpleAtoi(text, &value)) return value;

@@ -16,6 +16,9 @@ absl::StatusOr<double> ParseSeconds(std::string_view text, std::string_view what
 // A positive fraction: `5%` or `0.05`.
 absl::StatusOr<double> ParseFraction(std::string_view text, std::string_view what);
 
+// A positive amount of memory: `512MiB`, `8G`, `1.5 GB`. Only KB, MB, GB and TB count in thousands.
+absl::StatusOr<int64_t> ParseBytes(std::string_view text, std::string_view what);
+
 absl::StatusOr<int64_t> ParseWhole(std::string_view text, std::string_view what);
 
 template <typename Enum>

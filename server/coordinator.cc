@@ -1,6 +1,5 @@
 #include "server/coordinator.h"
 
-#include <arpa/inet.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 
@@ -8,51 +7,20 @@
 #include <iostream>
 #include <mutex>
 
-#include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
-#include "absl/time/clock.h"
 #include "proto/limits.h"
 #include "proto/status_macros.h"
 #include "server/http.h"
 #include "server/retention.h"
 #include "server/schema.h"
 #include "server/service.h"
-#include "server/sqlite.h"
+#include "server/store.h"
 
 namespace gradgate {
 namespace {
 
 // How soon a trigger is noticed.
 constexpr std::chrono::milliseconds kSchedulerPause(200);
-
-struct Endpoint {
-  std::string host;
-  int port = 0;
-
-  std::string Text() const { return absl::StrCat(host, ":", port); }
-};
-
-// A job runs its submitter's code, and the token travels in clear, so nothing else is served.
-absl::StatusOr<Endpoint> LoopbackEndpoint(const std::string& text) {
-  constexpr int kMaxPort = 65535;
-  const size_t colon = text.rfind(':');
-  Endpoint endpoint{text.substr(0, colon)};
-  if (colon == std::string::npos || !absl::SimpleAtoi(text.substr(colon + 1), &endpoint.port) ||
-      endpoint.port < 0 || endpoint.port > kMaxPort) {
-    return absl::InvalidArgumentError(absl::StrCat("'", text, "' is not HOST:PORT"));
-  }
-  if (endpoint.host.empty() || endpoint.host == "localhost") endpoint.host = "127.0.0.1";
-  in_addr address{};
-  if (endpoint.host == "[::1]" || (inet_pton(AF_INET, endpoint.host.c_str(), &address) == 1 &&
-                                   ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET)) {
-    return endpoint;
-  }
-  return absl::InvalidArgumentError(absl::StrCat(
-      "cannot listen on ", text,
-      ": the server has no TLS, so it listens on loopback only. Reach it through an SSH tunnel"));
-}
 
 }  // namespace
 
@@ -66,12 +34,14 @@ Coordinator::~Coordinator() {
 }
 
 absl::StatusOr<std::unique_ptr<Coordinator>> Coordinator::Start(const Options& options) {
-  const std::string path(absl::StripPrefix(options.store, "sqlite://"));
-  if (absl::StrContains(path, "://")) {
-    return absl::InvalidArgumentError("the store must be a path or sqlite://PATH");
-  }
   std::unique_ptr<Coordinator> coordinator(new Coordinator(options.token));
-  ASSIGN_OR_RETURN(coordinator->database_, OpenSqlite(path));
+  if (!options.tls.empty()) {
+    ASSIGN_OR_RETURN(coordinator->identity_, Identity::Load(options.tls));
+  }
+  for (const std::string& text : {options.listen, options.http}) {
+    if (!text.empty()) RETURN_IF_ERROR(coordinator->EndpointToServe(text).status());
+  }
+  ASSIGN_OR_RETURN(coordinator->database_, OpenDatabase(options.store));
   RETURN_IF_ERROR(Migrate(*coordinator->database_));
   if (options.days_kept > 0) {
     RETURN_IF_ERROR(
@@ -93,7 +63,7 @@ void Coordinator::FireSchedules(const std::string& pool, const Checkout& checkou
   scheduler_ = std::jthread([this, pool, checkout](const std::stop_token& stop) {
     Scheduler scheduler(
         *database_, pool, [&](const v1::Schedule& due) { return checkout(due, Connect(), stop); },
-        absl::Now);
+        [this] { return database_->Now(); });
     std::mutex mutex;
     std::unique_lock lock(mutex);
     for (absl::Status last; !stop.stop_requested();) {
@@ -106,37 +76,62 @@ void Coordinator::FireSchedules(const std::string& pool, const Checkout& checkou
   });
 }
 
+absl::StatusOr<Endpoint> Coordinator::EndpointToServe(const std::string& text) const {
+  ASSIGN_OR_RETURN(Endpoint endpoint, Endpoint::Parse(text));
+  if (endpoint.host == "localhost") endpoint.host = "127.0.0.1";
+  if (endpoint.loopback() || identity_) return endpoint;
+  // A token that travelled in clear would let any listener run code on the workers.
+  return absl::InvalidArgumentError(absl::StrCat(
+      "cannot listen on ", text,
+      " without TLS; run `gradgate certs DIR --host NAME`, and give the server --tls DIR"));
+}
+
 absl::Status Coordinator::ServeRpc(const std::string& listen) {
   Endpoint endpoint;
   if (!listen.empty()) {
-    ASSIGN_OR_RETURN(endpoint, LoopbackEndpoint(listen));
+    ASSIGN_OR_RETURN(endpoint, EndpointToServe(listen));
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   }
   grpc::ServerBuilder builder;
   // Two servers would otherwise share a port without a word.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5000);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 1000);
+  // A worker whose host has vanished leaves its connection open.
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
   if (!listen.empty()) {
-    builder.AddListeningPort(endpoint.Text(), grpc::InsecureServerCredentials(), &endpoint.port);
+    auto credentials = grpc::InsecureServerCredentials();
+    if (identity_) {
+      grpc::SslServerCredentialsOptions tls;
+      tls.pem_key_cert_pairs.push_back({identity_->key, identity_->certificate});
+      credentials = grpc::SslServerCredentials(tls);
+    }
+    builder.AddListeningPort(endpoint.Text(), credentials, &endpoint.port);
   }
   service_ = std::make_unique<Service>(*database_, token_);
   server_ = builder.RegisterService(service_.get()).BuildAndStart();
   if (!server_) {
     return absl::FailedPreconditionError(
-        absl::StrCat("cannot listen on ", listen, "; is the port in use?"));
+        absl::StrCat("cannot listen on ", listen, "; is the port in use, or the address another host's?"));
   }
   address_ = endpoint.Text();
   return absl::OkStatus();
 }
 
 absl::Status Coordinator::ServeHttp(const std::string& listen) {
-  ASSIGN_OR_RETURN(Endpoint endpoint, LoopbackEndpoint(listen));
-  ASSIGN_OR_RETURN(const Endpoint rpc, LoopbackEndpoint(address_));
-  ASSIGN_OR_RETURN(
-      http_, HttpServer::Start(
-                 *database_, {.host = endpoint.host, .port = endpoint.port, .rpc_port = rpc.port}));
+  ASSIGN_OR_RETURN(Endpoint endpoint, EndpointToServe(listen));
+  HttpServer::Options options{.host = endpoint.host,
+                              .port = endpoint.port,
+                              .rpc_port = Endpoint::Parse(address_).value_or(Endpoint()).port};
+  if (identity_) {
+    options.certificate_file = identity_->certificate_file;
+    options.key_file = identity_->key_file;
+  }
+  if (!endpoint.loopback()) {
+    options.authorize = [this](std::string_view token) { return service_->MayRead(token); };
+  }
+  ASSIGN_OR_RETURN(http_, HttpServer::Start(*database_, std::move(options)));
   endpoint.port = http_->port();
   http_address_ = endpoint.Text();
   return absl::OkStatus();

@@ -2,13 +2,16 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <thread>
 
 #include "absl/status/statusor.h"
 #include "proto/connection.h"
+#include "proto/endpoint.h"
 #include "server/schedules.h"
+#include "server/tls.h"
 
 namespace gradgate {
 
@@ -18,12 +21,15 @@ class Service;
 class Coordinator {
  public:
   struct Options {
-    // A path, or sqlite://PATH.
+    // As OpenDatabase takes it.
     std::string store;
+    // The owner's, which may do anything.
     std::string token;
-    // HOST:PORT on loopback; port 0 takes a free one. Empty: do not listen.
+    // HOST:PORT; port 0 takes a free one. Empty: do not listen.
     std::string listen;
     std::string http;
+    // The folder of the certificate for both ports. Without one they must be on loopback.
+    std::string tls;
     // Changes how long the store keeps runs, unless it is zero.
     int days_kept = 0;
   };
@@ -47,10 +53,12 @@ class Coordinator {
  private:
   explicit Coordinator(std::string token);
 
+  absl::StatusOr<Endpoint> EndpointToServe(const std::string& text) const;
   absl::Status ServeRpc(const std::string& listen);
   absl::Status ServeHttp(const std::string& listen);
 
   const std::string token_;
+  std::optional<Identity> identity_;
   std::string address_;
   std::string http_address_;
   std::unique_ptr<Database> database_;

@@ -7,10 +7,10 @@
 
 #include <ranges>
 
-#include "absl/time/clock.h"
 #include "proto/names.h"
 #include "proto/outcome.h"
 #include "server/history.h"
+#include "server/leases.h"
 #include "server/roster.h"
 #include "server/run_record.h"
 #include "server/series.h"
@@ -49,15 +49,12 @@ void CollectFleet(Transaction& store, Registry& registry) {
     workers.Add({{"device", device}});
     for (const char* state : {"queued", "leased"}) jobs.Add({{"device", device}, {"state", state}});
   }
-  for (const Row& row : store.Run(
-           "SELECT device, token = 0, count(*) FROM jobs "
-           "WHERE run IN (SELECT number FROM runs WHERE state = $1 AND pool = '') GROUP BY 1, 2",
-           {v1::STATE_RUNNING})) {
-    jobs.Add({{"device", row[0].Text().empty() ? "cpu" : row[0].Text()},
-              {"state", row[1].Int() != 0 ? "queued" : "leased"}})
-        .Increment(Count(row[2]));
+  for (const Depth& depth : QueueDepths(store)) {
+    const std::string device = depth.device.empty() ? "cpu" : depth.device;
+    jobs.Add({{"device", device}, {"state", "queued"}}).Increment(static_cast<double>(depth.queued));
+    jobs.Add({{"device", device}, {"state", "leased"}}).Increment(static_cast<double>(depth.leased));
   }
-  for (const v1::Worker& worker : LiveWorkers(store, "", absl::Now())) {
+  for (const v1::Worker& worker : LiveWorkers(store, "", store.now())) {
     slots.Increment(worker.slots());
     for (const std::string& device : worker.devices())
       workers.Add({{"device", device}}).Increment();
@@ -75,13 +72,13 @@ void CollectWaits(Transaction& store, Registry& registry) {
   for (const std::string device : {"cpu", "cuda"}) {
     auto& longest = waits.Add({{"device", device}});
     for (const Row& row :
-         store.Run("SELECT created, served FROM runs WHERE state = $1 AND pool = '' AND EXISTS "
+         store.Run("SELECT created, served FROM runs WHERE state = $1 AND pool = '' AND 1 = "
                    "(SELECT 1 FROM jobs WHERE run = runs.number AND token = 0 "
-                   "AND device IN ($2, $3))",
+                   "AND device IN ($2, $3) LIMIT 1)",
                    // Any worker can take a discovery, which names no device.
                    {v1::STATE_RUNNING, device, device == "cpu" ? std::string() : device})) {
       const absl::Time since = absl::FromUnixMicros(std::max(row[0].Int(), row[1].Int()));
-      longest.Set(std::max(longest.Value(), absl::ToDoubleSeconds(absl::Now() - since)));
+      longest.Set(std::max(longest.Value(), absl::ToDoubleSeconds(store.now() - since)));
     }
   }
 }
@@ -206,7 +203,7 @@ void CollectSlowdowns(Transaction& store, Registry& registry) {
            {v1::CHANGE_SLOWER, kMaxSeries})) {
     const auto series = store.Parse<v1::Series>(row[0]);
     const v1::Result& of = series.of();
-    if (Muted(store, of.subject(), of.case_(), absl::Now())) continue;
+    if (Muted(store, of.subject(), of.case_(), store.now())) continue;
     auto& worst = slowdowns.Add({{"schedule", series.schedule()},
                                  {"subject", of.subject()},
                                  {"dtype", Name(of.dtype())},

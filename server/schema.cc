@@ -16,8 +16,9 @@ constexpr std::array kMigrations = {R"sql(
   CREATE TABLE runs (
     number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, request_id TEXT UNIQUE,
     action INTEGER NOT NULL, pool TEXT NOT NULL, state INTEGER NOT NULL, created INTEGER NOT NULL,
-    -- What it has had of the fleet lately: see shares.h.
-    share REAL NOT NULL, summary BLOB NOT NULL, schedule TEXT NOT NULL,
+    -- What it has had of the fleet lately (see shares.h), and when it last had any.
+    share REAL NOT NULL, served INTEGER NOT NULL DEFAULT 0,
+    summary BLOB NOT NULL, schedule TEXT NOT NULL,
     -- The run that it is compared with, or 0, and when it was last created or compared with.
     baseline INTEGER NOT NULL, used INTEGER NOT NULL,
     -- A Worker with the labels that its jobs need.

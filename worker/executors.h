@@ -25,6 +25,8 @@ class Executors {
     int threads = 1;
     // See Workspace::Create.
     bool use_origin = false;
+    // As Supervisor's.
+    int64_t memory_limit = 0;
   };
 
   enum class Host { kNative, kPython };

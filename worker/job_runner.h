@@ -28,6 +28,7 @@ class JobRunner {
 
   // Replaces executors that hold a run's own code with fresh ones, ahead of the next run.
   void Refresh();
+  bool holds_files() const { return own_.holds_files(); }
 
  private:
   const v1::RunSpec& step() const;

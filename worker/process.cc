@@ -10,6 +10,8 @@
 
 #include <array>
 #include <csignal>
+#include <filesystem>
+#include <fstream>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -28,6 +30,25 @@ std::vector<char*> Pointers(std::vector<std::string>& strings) {
   for (std::string& text : strings) pointers.push_back(text.data());
   pointers.push_back(nullptr);
   return pointers;
+}
+
+int64_t PrivatePages(pid_t pid) {
+  const std::filesystem::path folder = absl::StrCat("/proc/", pid);
+  int64_t mapped = 0, resident = 0, shared = 0;
+  std::ifstream(folder / "statm") >> mapped >> resident >> shared;
+  int64_t pages = resident - shared;
+  std::error_code gone;
+  for (std::filesystem::directory_iterator thread(folder / "task", gone), end; thread != end;
+       thread.increment(gone)) {
+    std::ifstream children(thread->path() / "children");
+    for (pid_t child = 0; children >> child;) {
+      // One that has yet to exec shows its parent's memory as its own.
+      int64_t childs_mapped = 0;
+      std::ifstream(absl::StrCat("/proc/", child, "/statm")) >> childs_mapped;
+      if (childs_mapped != mapped) pages += PrivatePages(child);
+    }
+  }
+  return pages;
 }
 
 }  // namespace
@@ -104,6 +125,10 @@ void Process::Confine(int core) const {
   if (core >= 0) CPU_SET(core, &cores);
   if (core < 0) sched_getaffinity(0, sizeof cores, &cores);
   if (pid_ != 0) sched_setaffinity(pid_, sizeof cores, &cores);
+}
+
+int64_t Process::PrivateBytes() const {
+  return pid_ != 0 ? PrivatePages(pid_) * sysconf(_SC_PAGESIZE) : 0;
 }
 
 int Process::End(absl::Duration grace) {

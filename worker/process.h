@@ -31,6 +31,9 @@ class Process {
   // Keeps the child's main thread on `core` or, if that is negative, lets it use all of ours again.
   void Confine(int core) const;
 
+  // What the child and its descendants have resident, apart from mapped files and shared memory.
+  int64_t PrivateBytes() const;
+
   // Kills the group, after giving the child `grace` to exit. Returns the child's wait status.
   int End(absl::Duration grace);
 

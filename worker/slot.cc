@@ -2,38 +2,43 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "proto/limits.h"
+#include "proto/verdicts.h"
 
 namespace gradgate {
 namespace {
 
 // Also how soon a cancelled job stops.
-constexpr absl::Duration kHeartbeat = absl::Milliseconds(500);
+constexpr absl::Duration kHeartbeat = absl::Milliseconds(450);
 constexpr double kPollSeconds = 1;
 constexpr absl::Duration kRetryPause = absl::Milliseconds(100);
 // Short jobs are leased in batches that take about this long, so that they share a write to disk.
 constexpr absl::Duration kBatchTime = absl::Milliseconds(100);
-constexpr int kMaxBatch = 128;
-// Changing runs may cost a new executor, so a slot stays with one for this long.
+constexpr int kMaxBatch = 512;
+// Changing runs costs an executor that holds a run's code, so a slot stays with it for this long.
 constexpr absl::Duration kTurn = absl::Seconds(5);
+// A batch ends when its reports reach the first, so that one more of the second fits a message.
+constexpr size_t kBatchBytes = 4 << 20;
+constexpr size_t kMaxOutcomeBytes = kMaxMessageBytes - 2 * kBatchBytes;
 
 }  // namespace
 
-Slot::Slot(Connection connection, JobRunner::Options options, std::stop_token stop,
-           Observer observer)
-    : connection_(std::move(connection)),
-      stop_(std::move(stop)),
-      observer_(std::move(observer)),
+Slot::Slot(Crew& crew, JobRunner::Options options)
+    : crew_(crew),
       runner_(
-          std::move(options), [this] { return Pulse(); },
-          [this](const std::string& digest) { return Fetch(digest); }) {}
+          options, [this] { return Pulse(); },
+          [this](const std::string& digest) { return Fetch(digest); }) {
+  request_.set_slot(options.slot);
+}
 
 void Slot::Serve(const v1::Worker& worker) {
   *request_.mutable_worker() = worker;
   int batch = 1;
-  while (!stop_.stop_requested()) {
-    if (!Exchange(batch, stop_).ok()) {
-      if (!stop_.stop_requested()) absl::SleepFor(kRetryPause);
+  while (!crew_.drain.stop_requested()) {
+    if (!Exchange(batch, crew_.drain.get_token()).ok()) {
+      if (!crew_.drain.stop_requested()) absl::SleepFor(kRetryPause);
     } else if (leases_.empty()) {
       batch = 1;
       if (worker.pool().empty()) runner_.Refresh();
@@ -45,27 +50,49 @@ void Slot::Serve(const v1::Worker& worker) {
       batch = static_cast<int>(std::clamp<double>(fitting, 1, std::min(2 * leased, kMaxBatch)));
     }
   }
+  Leave();
+}
+
+void Slot::Leave() {
   ReleaseAllBut(0);
   request_.set_leaving(true);
-  // If this is lost, the leases expire instead.
-  Exchange(0, {}).IgnoreError();
+  // Results are worth waiting for. If the rest is lost, the leases expire instead.
+  while (absl::IsUnavailable(Exchange(0, {})) && !request_.reports().empty() &&
+         !crew_.stop.stop_requested()) {
+    absl::SleepFor(kRetryPause);
+  }
 }
 
 void Slot::RunLeases() {
-  while (!leases_.empty() && !stop_.stop_requested()) {
-    const v1::WorkResponse::Lease lease = leases_.front();
+  ++crew_.busy;
+  while (!leases_.empty() && !crew_.drain.stop_requested() && report_bytes_ < kBatchBytes) {
+    // A heartbeat may shorten the list meanwhile, but leaves its first.
+    const v1::WorkResponse::Lease& lease = leases_.front();
     if (std::optional<v1::JobOutcome> outcome = runner_.Run(lease.job())) {
-      for (v1::Result& result : *outcome->mutable_results())
-        result.set_worker(request_.worker().id());
-      v1::WorkRequest::Report& report = *request_.add_reports();
-      *report.mutable_attempt() = lease.attempt();
-      *report.mutable_outcome() = *std::move(outcome);
+      AddReport(lease, *std::move(outcome));
     } else {
       *request_.add_released() = lease.attempt();
     }
     leases_.pop_front();
     running_job_revoked_ = false;
   }
+  ReleaseAllBut(0);
+  crew_.last_busy = absl::ToUnixMicros(absl::Now());
+  --crew_.busy;
+}
+
+void Slot::AddReport(const v1::WorkResponse::Lease& lease, v1::JobOutcome outcome) {
+  if (outcome.ByteSizeLong() > kMaxOutcomeBytes) {
+    outcome.Clear();
+    *outcome.add_results() =
+        ResultOf(TaskOf(lease.job(), "", v1::MODE_UNSPECIFIED), v1::VERDICT_ERROR,
+                 absl::StrCat("what the job found takes over ", kMaxOutcomeBytes >> 20, " MiB"));
+  }
+  for (v1::Result& result : *outcome.mutable_results()) result.set_worker(request_.worker().id());
+  v1::WorkRequest::Report& report = *request_.add_reports();
+  *report.mutable_attempt() = lease.attempt();
+  *report.mutable_outcome() = std::move(outcome);
+  report_bytes_ += report.ByteSizeLong();
 }
 
 void Slot::ReleaseAllBut(size_t kept) {
@@ -74,12 +101,12 @@ void Slot::ReleaseAllBut(size_t kept) {
 }
 
 bool Slot::Pulse() {
-  if (request_.has_worker() && absl::Now() - last_call_ > kHeartbeat) {
+  if (request_.has_worker() && absl::Now() > next_heartbeat_) {
     // The batch has proved slow, so others may have the rest of it.
     ReleaseAllBut(1);
-    Exchange(0, stop_).IgnoreError();
+    Exchange(0, crew_.stop.get_token()).IgnoreError();
   }
-  return !stop_.stop_requested() && !running_job_revoked_;
+  return !running_job_revoked_ && !(leases_.empty() ? crew_.drain : crew_.stop).stop_requested();
 }
 
 absl::Status Slot::Exchange(int want, const std::stop_token& stop) {
@@ -87,13 +114,16 @@ absl::Status Slot::Exchange(int want, const std::stop_token& stop) {
   for (const auto& lease : leases_) *request_.add_held() = lease.attempt();
   request_.set_want(want);
   request_.set_wait_seconds(kPollSeconds);
-  request_.set_prefer_known_run(absl::Now() - run_adopted_ < kTurn);
-  auto response = connection_.Call(&Connection::Stub::Work, request_, stop);
-  last_call_ = absl::Now();
-  if (!stop_.stop_requested()) observer_(response.status());
+  request_.set_prefer_known_run(runner_.holds_files() && absl::Now() - run_adopted_ < kTurn);
+  auto response = crew_.connection.Call(&Connection::Stub::Work, request_, stop);
+  const absl::Time now = absl::Now();
+  next_heartbeat_ = now + (response.ok() ? kHeartbeat : kRetryPause / 2);
+  if (!stop.stop_requested()) crew_.observer(response.status());
+  request_.set_missed_answer(!response.ok());
   if (!response.ok()) return response.status();
 
   request_.clear_reports();
+  report_bytes_ = 0;
   request_.clear_released();
   running_job_revoked_ |= !response->revoked().empty();
   if (response->has_spec()) {
@@ -101,9 +131,9 @@ absl::Status Slot::Exchange(int want, const std::stop_token& stop) {
     runner_.Adopt(response->spec());
   }
   if (!response->leases().empty() && (response->has_spec() || !request_.prefer_known_run())) {
-    run_adopted_ = last_call_;
+    run_adopted_ = now;
   }
-  leases_.insert(leases_.end(), response->leases().begin(), response->leases().end());
+  for (auto& lease : *response->mutable_leases()) leases_.push_back(std::move(lease));
   return absl::OkStatus();
 }
 
@@ -111,7 +141,7 @@ absl::StatusOr<v1::Chunk> Slot::Fetch(const std::string& digest) {
   v1::Chunk request;
   request.set_digest(digest);
   while (Pulse()) {
-    auto chunk = connection_.Call(&Connection::Stub::GetChunk, request, stop_);
+    auto chunk = crew_.connection.Call(&Connection::Stub::GetChunk, request, crew_.stop.get_token());
     if (!absl::IsUnavailable(chunk.status())) return chunk;
     absl::SleepFor(kRetryPause);
   }

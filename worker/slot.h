@@ -1,6 +1,7 @@
 // One lease loop: leases jobs, runs them, and keeps the coordinator told. Lives on one thread.
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <functional>
 #include <stop_token>
@@ -14,14 +15,24 @@ namespace gradgate {
 
 class Slot {
  public:
-  // Told the status of every call to the coordinator.
-  using Observer = std::function<void(const absl::Status&)>;
+  // Shared by a worker's slots.
+  struct Crew {
+    Connection connection;
+    // Told the status of every call to the coordinator.
+    std::function<void(const absl::Status&)> observer;
+    // After the first, no job is started. After the second, the running one is abandoned.
+    std::stop_source drain;
+    std::stop_source stop;
+    // How many slots hold jobs, and when one last finished, in microseconds since the epoch.
+    std::atomic<int> busy = 0;
+    std::atomic<int64_t> last_busy = 0;
+  };
 
-  Slot(Connection connection, JobRunner::Options options, std::stop_token stop, Observer observer);
+  Slot(Crew& crew, JobRunner::Options options);
 
   absl::StatusOr<v1::ExecutorReply::Ready> Warm() { return runner_.Warm(); }
 
-  // Works as a slot of `worker` until stopped, then gives back the jobs that it holds.
+  // Works as a slot of `worker` until drained, then gives back the jobs that it holds.
   void Serve(const v1::Worker& worker);
 
  private:
@@ -29,18 +40,19 @@ class Slot {
   bool Pulse();
   absl::StatusOr<v1::Chunk> Fetch(const std::string& digest);
   void RunLeases();
+  void AddReport(const v1::WorkResponse::Lease& lease, v1::JobOutcome outcome);
   void ReleaseAllBut(size_t kept);
+  void Leave();
 
-  const Connection connection_;
-  const std::stop_token stop_;
-  const Observer observer_;
-  JobRunner runner_;
+  Crew& crew_;
   // Gathers reports and releases until a call has delivered them.
   v1::WorkRequest request_;
+  size_t report_bytes_ = 0;
+  JobRunner runner_;
   // The first is running.
   std::deque<v1::WorkResponse::Lease> leases_;
   bool running_job_revoked_ = false;
-  absl::Time last_call_;
+  absl::Time next_heartbeat_;
   absl::Time run_adopted_;
 };
 

@@ -1,7 +1,6 @@
 #include "worker/supervisor.h"
 
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include <csignal>
 #include <cstring>
@@ -9,22 +8,22 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "proto/frames.h"
+#include "proto/secrets.h"
 #include "proto/verdicts.h"
 
 namespace gradgate {
 namespace {
 
 constexpr absl::Duration kPulse = absl::Milliseconds(100);
+// One core fills about 200 MB in this time.
+constexpr absl::Duration kWeighing = absl::Milliseconds(20);
 // Importing PyTorch from a cold network file system can take minutes.
 constexpr absl::Duration kStartTimeout = absl::Minutes(5);
 // The socket closes a moment before the exit status is there to be read.
 constexpr absl::Duration kExitGrace = absl::Seconds(2);
 
 std::vector<std::string> Environment(int threads) {
-  std::vector<std::string> environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (!std::string_view(*entry).starts_with("GRADGATE_TOKEN=")) environment.emplace_back(*entry);
-  }
+  std::vector<std::string> environment = EnvironmentWithoutSecrets();
   if (std::getenv("OMP_NUM_THREADS") == nullptr) {
     environment.push_back(absl::StrCat("OMP_NUM_THREADS=", threads));
   }
@@ -38,8 +37,8 @@ std::string SignalName(int signal) {
 
 }  // namespace
 
-Supervisor::Supervisor(std::vector<std::string> command, int threads)
-    : command_(std::move(command)), threads_(threads) {}
+Supervisor::Supervisor(std::vector<std::string> command, int threads, int64_t memory_limit)
+    : command_(std::move(command)), threads_(threads), memory_limit_(memory_limit) {}
 
 Supervisor::Answer Supervisor::Warm(const Pulse& pulse) {
   if (warm()) return ready_;
@@ -69,8 +68,9 @@ Supervisor::Answer Supervisor::Await(std::string stage, absl::Duration timeout,
                                      const Pulse& pulse) {
   const absl::Time deadline = absl::Now() + timeout;
   while (true) {
-    const Process::Event event = process_->Wait(kPulse);
+    const Process::Event event = process_->Wait(memory_limit_ > 0 ? kWeighing : kPulse);
     if (event == Process::Event::kExited) return Autopsy(stage);
+    if (std::optional<v1::Result> ended = Weigh(stage)) return *std::move(ended);
     if (event == Process::Event::kReadable) {
       v1::ExecutorReply reply;
       if (!ReadFrame(process_->socket(), reply)) return Autopsy(stage);
@@ -85,6 +85,16 @@ Supervisor::Answer Supervisor::Await(std::string stage, absl::Duration timeout,
     }
     if (!pulse()) return Bury(v1::VERDICT_ERROR, "abandoned");
   }
+}
+
+std::optional<v1::Result> Supervisor::Weigh(const std::string& stage) {
+  if (memory_limit_ == 0 || absl::Now() < next_weighing_) return std::nullopt;
+  next_weighing_ = absl::Now() + kWeighing;
+  const int64_t held = process_->PrivateBytes();
+  if (held <= memory_limit_) return std::nullopt;
+  return Bury(v1::VERDICT_CRASH,
+              absl::StrCat("held ", held >> 20, " MiB of memory in ", stage,
+                           ", over the worker's --memory-limit of ", memory_limit_ >> 20, " MiB"));
 }
 
 v1::Result Supervisor::Bury(v1::Verdict verdict, const std::string& message) {

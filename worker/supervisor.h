@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -21,8 +22,9 @@ class Supervisor {
   // The executor's reply; or, if it gave none, a result that holds only the verdict and its cause.
   using Answer = std::variant<v1::ExecutorReply, v1::Result>;
 
-  // The executor may use `threads` cores, unless OMP_NUM_THREADS says otherwise.
-  Supervisor(std::vector<std::string> command, int threads);
+  // The executor may use `threads` cores, unless OMP_NUM_THREADS says otherwise. It is ended when it
+  // and its children hold more than `memory_limit` bytes, unless that is zero.
+  Supervisor(std::vector<std::string> command, int threads, int64_t memory_limit = 0);
 
   // Starts an executor, unless one is running, and waits until it is ready.
   Answer Warm(const Pulse& pulse);
@@ -47,9 +49,13 @@ class Supervisor {
   Answer Await(std::string stage, absl::Duration timeout, const Pulse& pulse);
   v1::Result Bury(v1::Verdict verdict, const std::string& message);
   v1::Result Autopsy(const std::string& stage);
+  // The result that ends an executor that is over its limit. Looks at most 50 times a second.
+  std::optional<v1::Result> Weigh(const std::string& stage);
 
   const std::vector<std::string> command_;
   const int threads_;
+  const int64_t memory_limit_;
+  absl::Time next_weighing_;
   std::unique_ptr<Process> process_;
   v1::ExecutorReply ready_;
 };

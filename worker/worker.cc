@@ -5,14 +5,15 @@
 
 #include <algorithm>
 #include <array>
-#include <future>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "proto/status_macros.h"
-#include "worker/slot.h"
 
 namespace gradgate {
 namespace {
+
+constexpr absl::Duration kAttendPause = absl::Milliseconds(100);
 
 v1::Worker Describe(const Worker::Options& options, const v1::ExecutorReply::Ready& ready) {
   std::array<char, HOST_NAME_MAX + 1> host{};
@@ -34,34 +35,63 @@ int UsableCores() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-Worker::Worker(const std::stop_token& stop)
-    : forward_stop_(stop, [this] { stop_.request_stop(); }) {}
+Worker::Worker(const Connection& connection, const Options& options, const std::stop_token& stop)
+    : drain_timeout_(options.drain_timeout),
+      crew_{.connection = connection, .observer = options.observer},
+      forward_stop_(stop, [this] {
+        crew_.drain.request_stop();
+        if (drain_timeout_ == absl::ZeroDuration()) crew_.stop.request_stop();
+      }) {}
+
+Worker::~Worker() {
+  crew_.drain.request_stop();
+  const auto deadline = absl::ToChronoTime(absl::Now() + drain_timeout_);
+  for (const std::future<void>& slot : slots_) slot.wait_until(deadline);
+  crew_.stop.request_stop();
+}
 
 absl::StatusOr<std::unique_ptr<Worker>> Worker::Start(const Connection& connection,
                                                       const Options& options,
                                                       const std::stop_token& stop) {
-  std::unique_ptr<Worker> worker(new Worker(stop));
+  std::unique_ptr<Worker> worker(new Worker(connection, options, stop));
   std::vector<std::future<absl::StatusOr<v1::Worker>>> descriptions;
   for (int index = 0; index < options.slots; ++index) {
     std::promise<absl::StatusOr<v1::Worker>> described;
     descriptions.push_back(described.get_future());
-    worker->threads_.emplace_back(
-        [=, described = std::move(described), token = worker->stop_.get_token()]() mutable {
-          Slot slot(connection,
-                    {.commands = options.commands,
-                     .slot = index,
-                     .threads = std::max(1, UsableCores() / options.slots),
-                     .use_origin = !options.pool.empty()},
-                    token, options.observer);
+    worker->slots_.push_back(std::async(
+        std::launch::async, [=, described = std::move(described), crew = &worker->crew_]() mutable {
+          Slot slot(*crew, {.commands = options.commands,
+                            .slot = index,
+                            .threads = std::max(1, UsableCores() / options.slots),
+                            .use_origin = !options.pool.empty(),
+                            .memory_limit = options.memory_limit});
           const auto ready = slot.Warm();
           if (!ready.ok()) return described.set_value(ready.status());
           const v1::Worker description = Describe(options, *ready);
+          crew->last_busy = absl::ToUnixMicros(absl::Now());
           described.set_value(description);
           slot.Serve(description);
-        });
+        }));
   }
   ASSIGN_OR_RETURN(worker->description_, descriptions.front().get());
+  // A private pool's coordinator is in the same process, and dies with it.
+  if (options.pool.empty()) {
+    worker->attendance_ = std::jthread(std::bind_front(&Worker::Attend, worker.get()));
+  }
   return worker;
+}
+
+void Worker::Attend(const std::stop_token& stop) const {
+  while (!stop.stop_requested()) {
+    // The slots meet the same errors, and report them.
+    crew_.connection.Attend(description_, stop).IgnoreError();
+    if (!stop.stop_requested()) absl::SleepFor(kAttendPause);
+  }
+}
+
+absl::Duration Worker::IdleTime() const {
+  if (crew_.busy > 0) return absl::ZeroDuration();
+  return absl::Now() - absl::FromUnixMicros(crew_.last_busy);
 }
 
 }  // namespace gradgate

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <future>
 #include <map>
 #include <memory>
 #include <stop_token>
@@ -12,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "proto/connection.h"
 #include "worker/installation.h"
+#include "worker/slot.h"
 
 namespace gradgate {
 
@@ -26,25 +28,38 @@ class Worker {
     std::map<std::string, std::string> labels;
     // A private pool is on the client's machine, and uses its files in place.
     std::string pool;
+    // How long running jobs may go on once the worker is stopped.
+    absl::Duration drain_timeout;
+    // For each executor, in bytes. Zero: none.
+    int64_t memory_limit = 0;
     // Told the status of every call to the coordinator, from any slot's thread.
     std::function<void(const absl::Status&)> observer = [](const absl::Status&) {};
   };
 
-  // Returns once the first executor has said which devices there are. `stop` ends the worker early.
+  // Returns once the first executor has said which devices there are. After `stop` it starts no job.
   static absl::StatusOr<std::unique_ptr<Worker>> Start(const Connection& connection,
                                                        const Options& options,
                                                        const std::stop_token& stop);
-  ~Worker() { stop_.request_stop(); }
+  // Drains it.
+  ~Worker();
 
   const v1::Worker& description() const { return description_; }
 
- private:
-  explicit Worker(const std::stop_token& stop);
+  // How long no slot has held a job.
+  absl::Duration IdleTime() const;
 
-  std::stop_source stop_;
+ private:
+  Worker(const Connection& connection, const Options& options, const std::stop_token& stop);
+
+  void Attend(const std::stop_token& stop) const;
+
+  const absl::Duration drain_timeout_;
+  Slot::Crew crew_;
   std::stop_callback<std::function<void()>> forward_stop_;
   v1::Worker description_;
-  std::vector<std::jthread> threads_;
+  // It outlasts the slots, or the coordinator would take them for dead.
+  std::jthread attendance_;
+  std::vector<std::future<void>> slots_;
 };
 
 }  // namespace gradgate

@@ -42,6 +42,11 @@ timings:
   EXPECT_EQ(spec.steps(6).options().threshold(), 0.1);
 }
 
+TEST(Suite, EndlessNestingIsRefused) {
+  EXPECT_THAT(SuiteOf("subjects: " + std::string(100'000, '[')).status().message(),
+              HasSubstr("nested too deeply"));
+}
+
 TEST(Suite, AFileSavedOnWindowsMeansTheSame) {
   const auto clean = SuiteOf("subjects: [nn.GELU]\ndtypes: [float32, bfloat16]\ntimings: true\n");
   const auto saved = SuiteOf(

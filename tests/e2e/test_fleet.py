@@ -94,3 +94,21 @@ def test_a_missing_server_or_device_is_said(cli):
     server.terminate()
     assert server.wait() == 0
     assert "cannot reach the server" in cli.run("check", "nn.ReLU", status=4).stderr
+
+
+def test_a_case_over_the_memory_limit_crashes_and_the_next_is_checked(cli):
+    (cli.folder / "cases.py").write_text("""
+import gradgate, time, torch
+@gradgate.case()
+def greedy(make):
+    held = b"x" * (1 << 30)
+    time.sleep(600)
+@gradgate.case()
+def modest(make):
+    return gradgate.Call(torch.sin, (make(3),))
+""")
+    cli.start_server()
+    cli.start_worker("--memory-limit", "700MiB")
+    greedy, modest = cli.json("check", "cases.py", "--dtype", "float64", status=1)["results"]
+    assert "--memory-limit of 700 MiB" in greedy["message"]
+    assert (greedy["verdict"], modest["verdict"]) == ("VERDICT_CRASH", "VERDICT_PASS")

@@ -15,7 +15,7 @@ namespace {
 using ::testing::HasSubstr;
 
 Coordinator::Options On(std::string listen) {
-  return {.store = ":memory:", .token = "secret", .listen = std::move(listen)};
+  return {.store = NewStore(), .token = "secret", .listen = std::move(listen)};
 }
 
 TEST(Coordinator, AnswersOnlyWithTheToken) {
@@ -30,8 +30,8 @@ TEST(Coordinator, AnswersOnlyWithTheToken) {
   EXPECT_TRUE(absl::IsUnauthenticated(list("")));
 }
 
-TEST(Coordinator, ListensOnLoopbackOnlyAndSharesNoPort) {
-  EXPECT_THAT(Coordinator::Start(On("0.0.0.0:0")).status().message(), HasSubstr("loopback only"));
+TEST(Coordinator, NeedsTlsOffLoopbackAndSharesNoPort) {
+  EXPECT_THAT(Coordinator::Start(On("0.0.0.0:0")).status().message(), HasSubstr("without TLS"));
   EXPECT_THAT(Coordinator::Start(On("7430")).status().message(), HasSubstr("HOST:PORT"));
   const auto first = Coordinator::Start(On("127.0.0.1:0")).value();
   EXPECT_THAT(Coordinator::Start(On(first->address())).status().message(), HasSubstr("in use"));

@@ -1,22 +1,31 @@
-// A queue on a private database, with a clock that only the test moves.
+// A queue on a store of its own, with a clock that only the test moves.
 #pragma once
 
 #include <gtest/gtest.h>
 
+#include "proto/secrets.h"
 #include "proto/verdicts.h"
 #include "server/janitor.h"
 #include "server/leases.h"
 #include "server/runs.h"
 #include "server/schema.h"
-#include "server/sqlite.h"
+#include "server/store.h"
+#include "tests/server/stores.h"
 
 namespace gradgate {
+
+inline Holder HolderOf(const v1::WorkRequest& request) { return Holder::Of("0", request.worker()); }
+
+inline absl::StatusOr<v1::WorkResponse> Work(Transaction& store, const v1::WorkRequest& request,
+                                             absl::Time now) {
+  return WorkAs(HolderOf(request), store, request, now);
+}
 
 class QueueTest : public ::testing::Test {
  protected:
   using Lease = v1::WorkResponse::Lease;
 
-  QueueTest() { EXPECT_TRUE(Migrate(*database_).ok()); }
+  QueueTest() { EXPECT_EQ(Migrate(*database_), absl::OkStatus()); }
 
   template <typename Handler, typename Request>
   auto Call(Handler handler, const Request& request) {
@@ -38,11 +47,31 @@ class QueueTest : public ::testing::Test {
     return {response.leases().begin(), response.leases().end()};
   }
 
-  void Report(v1::WorkRequest request, const Lease& lease, const v1::JobOutcome& outcome) {
+  static void AddReport(v1::WorkRequest& request, const Lease& lease, const v1::JobOutcome& outcome) {
     v1::WorkRequest::Report& report = *request.add_reports();
     *report.mutable_attempt() = lease.attempt();
     *report.mutable_outcome() = outcome;
-    EXPECT_TRUE(Call(Work, request).ok());
+  }
+
+  void Report(v1::WorkRequest request, const Lease& lease, const v1::JobOutcome& outcome) {
+    AddReport(request, lease, outcome);
+    EXPECT_EQ(Call(Work, request).status(), absl::OkStatus());
+  }
+
+  void HangUp(const v1::WorkRequest& request) {
+    const absl::Status status =
+        database_->Transact(Database::Access::kWrite, [&](Transaction& store) {
+          janitor_->NoteHangUp(store, HolderOf(request), now_);
+          return absl::OkStatus();
+        });
+    EXPECT_EQ(status, absl::OkStatus());
+  }
+
+  std::vector<Depth> Depths() {
+    return database_
+        ->Compute(Database::Access::kRead,
+                  [](Transaction& store) { return absl::StatusOr<std::vector<Depth>>(QueueDepths(store)); })
+        .value();
   }
 
   static v1::JobOutcome Passing(const Lease& lease) {
@@ -60,18 +89,23 @@ class QueueTest : public ::testing::Test {
     return request;
   }
 
-  // Submits a run and answers its discovery with subjects named 0, 1, ...
-  std::string Start(int subjects, const v1::SubmitRunRequest& request = Request()) {
-    std::string id = Call(SubmitRun, request).value().id();
+  // Subjects named 0, 1, ...
+  static v1::JobOutcome Discovered(int subjects) {
     v1::JobOutcome discovery;
     for (int i = 0; i < subjects; ++i) {
       v1::Subject& subject = *discovery.add_subjects();
       subject.set_name(std::to_string(i));
       subject.add_cases("default");
     }
+    return discovery;
+  }
+
+  // Submits a run and answers its discovery.
+  std::string Start(int subjects, const v1::SubmitRunRequest& request = Request()) {
+    std::string id = Call(SubmitRun, request).value().id();
     v1::WorkRequest finder = From("finder");
     finder.mutable_worker()->set_pool(request.spec().pool());
-    Report(finder, Take(finder).at(0), discovery);
+    Report(finder, Take(finder).at(0), Discovered(subjects));
     return id;
   }
 
@@ -84,12 +118,13 @@ class QueueTest : public ::testing::Test {
   void Pass(absl::Duration time) {
     for (const absl::Time end = now_ + time; now_ < end;) {
       now_ += absl::Seconds(1);
-      EXPECT_TRUE(janitor_.Tick(now_).ok());
+      EXPECT_EQ(janitor_->Tick(now_).status(), absl::OkStatus());
     }
   }
 
-  std::unique_ptr<Database> database_ = OpenSqlite(":memory:").value();
-  Janitor janitor_{*database_};
+  const std::string url_ = NewStore();
+  std::unique_ptr<Database> database_ = OpenDatabase(url_).value();
+  std::unique_ptr<Janitor> janitor_ = std::make_unique<Janitor>(*database_);
   absl::Time now_ = absl::FromUnixSeconds(1'800'000'000);
 };
 

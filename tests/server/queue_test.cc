@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
-#include <random>
-#include <set>
+#include <map>
 
+#include "server/plan.h"
 #include "server/roster.h"
 #include "tests/server/queue_fixture.h"
 
@@ -102,6 +102,8 @@ TEST_F(QueueTest, RepeatingASubmissionGivesTheSameRun) {
   request.set_request_id("once");
   EXPECT_EQ(Call(SubmitRun, request)->id(), Call(SubmitRun, request)->id());
   EXPECT_NE(Call(SubmitRun, Request())->id(), Call(SubmitRun, Request())->id());
+  request.mutable_spec()->add_selectors("nn.ReLU");
+  EXPECT_THAT(Call(SubmitRun, request).status().message(), HasSubstr("was used for run"));
 }
 
 TEST_F(QueueTest, RefusesBadRequests) {
@@ -113,46 +115,68 @@ TEST_F(QueueTest, RefusesBadRequests) {
   EXPECT_THAT(Read(Start(1, request)).message(), HasSubstr("unknown size 'rows'"));
 }
 
-TEST_F(QueueTest, RefusesAStoreFromANewerRelease) {
-  ASSERT_TRUE(database_
-                  ->Transact(Database::Access::kWrite,
-                             [](Transaction& store) {
-                               store.Run("INSERT INTO migrations VALUES (1000)", {});
-                               return absl::OkStatus();
-                             })
-                  .ok());
-  EXPECT_THAT(Migrate(*database_).message(), HasSubstr("from a newer gradgate"));
+TEST_F(QueueTest, RefusesMoreJobsThanARunHasRoomFor) {
+  const auto fan_out = [](int room) {
+    return FanOut(Request().spec(), 0, Discovered(10), {"cpu"}, room).status();
+  };
+  EXPECT_TRUE(fan_out(10).ok());
+  EXPECT_THAT(fan_out(9).message(), HasSubstr("jobs; split it"));
 }
 
-// Workers lease, report, repeat themselves, give jobs back and fall silent, in any order.
-TEST_F(QueueTest, EveryJobGetsExactlyOneResultWhateverWorkersDo) {
-  constexpr int kSubjects = 40;
-  for (unsigned seed = 0; seed < 20; ++seed) {
-    std::mt19937 random(seed);
-    const std::string id = Start(kSubjects);
-    std::vector<Lease> seen;
-    for (int step = 0; Read(id).state() == v1::STATE_RUNNING; ++step) {
-      ASSERT_LT(step, 100'000) << "seed " << seed;
-      v1::WorkRequest request = From(std::to_string(random() % 3));
-      const unsigned choice = seen.empty() ? 0 : random() % 16;
-      if (choice < 4) {
-        for (const Lease& lease : Take(request, static_cast<int>(1 + random() % 4)))
-          seen.push_back(lease);
-        continue;
-      }
-      const Lease& lease = seen[seen.size() - 1 - random() % std::min<size_t>(seen.size(), 8)];
-      if (choice < 12) Report(request, lease, Passing(lease));
-      if (choice == 12) *request.add_held() = lease.attempt();
-      if (choice == 13) *request.add_released() = lease.attempt();
-      if (choice > 13) Pass(absl::Seconds(random() % 6));
-      ASSERT_TRUE(Call(Work, request).ok());
-    }
-    const v1::Run run = Read(id);
-    std::set<std::string> subjects;
-    for (const v1::Result& result : run.results()) subjects.insert(result.subject());
-    EXPECT_EQ(run.results_size(), kSubjects) << "seed " << seed;
-    EXPECT_EQ(subjects.size(), kSubjects) << "seed " << seed;
+TEST_F(QueueTest, RunsShareASlotByTimeAndNotByJobs) {
+  const std::string slow = Start(20), quick = Start(500);
+  std::map<std::string, double> seconds;
+  v1::WorkRequest ask = From("a");
+  ask.set_want(1);
+  while (seconds[slow] + seconds[quick] < 300) {
+    const v1::WorkResponse response = Call(Work, ask).value();
+    v1::JobOutcome outcome = Passing(response.leases(0));
+    const double taken = response.run() == slow ? 20 : 1;
+    outcome.mutable_results(0)->set_seconds(taken);
+    seconds[response.run()] += taken;
+    now_ += absl::Seconds(taken);
+    Report(From("a"), response.leases(0), outcome);
   }
+  EXPECT_NEAR(seconds[quick], seconds[slow], 60);
+}
+
+TEST_F(QueueTest, ServesARunBehindManyThatTheWorkerCannotTake) {
+  v1::SubmitRunRequest elsewhere = Request();
+  (*elsewhere.mutable_spec()->mutable_worker_labels())["rack"] = "b";
+  for (int i = 0; i < 10; ++i) Call(SubmitRun, elsewhere).value();
+  Start(1);
+  EXPECT_EQ(Take(From("a")).size(), 1);
+}
+
+TEST_F(QueueTest, WhatTookLongestLastTimeGoesFirst) {
+  const auto order = [&](const std::map<std::string, double>& seconds) {
+    Start(4);
+    std::string subjects;
+    for (const Lease& lease : Take(From("a"), 4)) {
+      const std::string& subject = lease.job().subject();
+      v1::JobOutcome outcome = Passing(lease);
+      if (seconds.contains(subject)) outcome.mutable_results(0)->set_seconds(seconds.at(subject));
+      Report(From("a"), lease, outcome);
+      subjects += subject;
+    }
+    return subjects;
+  };
+  EXPECT_EQ(order({{"1", 5}, {"3", 9}}), "0123");
+  EXPECT_EQ(order({{"1", 5}}), "3102");
+  EXPECT_EQ(order({}), "1023");
+}
+
+TEST_F(QueueTest, RoutesByTheStartOfPyTorchsBuild) {
+  const auto taken = [&](const char* wanted) {
+    v1::SubmitRunRequest request = Request();
+    (*request.mutable_spec()->mutable_worker_labels())["torch"] = wanted;
+    Call(SubmitRun, request).value();
+    v1::WorkRequest worker = From("a");
+    worker.mutable_worker()->set_torch_build("2.11.0+cu130");
+    return !Take(worker).empty();
+  };
+  for (const char* wanted : {"2", "2.11", "2.11.0+cu130"}) EXPECT_TRUE(taken(wanted)) << wanted;
+  for (const char* wanted : {"2.1", "2.11.0+cpu", "2.12"}) EXPECT_FALSE(taken(wanted)) << wanted;
 }
 
 }  // namespace

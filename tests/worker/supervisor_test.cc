@@ -15,9 +15,9 @@ using ::testing::HasSubstr;
 bool Wanted() { return true; }
 
 // Sends the frame of an empty Ready, waits for a request, and then runs `script`.
-v1::Result FateOf(const std::string& script, absl::Duration timeout = absl::Seconds(30)) {
+v1::Result FateOf(const std::string& script, absl::Duration timeout = absl::Seconds(30), int64_t memory_limit = 0) {
   Supervisor supervisor(
-      {"/bin/sh", "-c", R"(printf '\2\0\0\0\12\0' >&3; head -c 4 <&3 >/dev/null; )" + script}, 1);
+      {"/bin/sh", "-c", R"(printf '\2\0\0\0\12\0' >&3; head -c 4 <&3 >/dev/null; )" + script}, 1, memory_limit);
   EXPECT_TRUE(std::holds_alternative<v1::ExecutorReply>(supervisor.Warm(Wanted)));
   const Supervisor::Answer answer = supervisor.Ask({}, timeout, Wanted);
   EXPECT_FALSE(supervisor.warm());
@@ -36,6 +36,14 @@ TEST(Supervisor, AKillIsPutDownToMemory) {
   EXPECT_THAT(FateOf("kill -KILL $$").message(), HasSubstr("memory"));
 }
 
+TEST(Supervisor, TheMemoryLimitCountsTheExecutorsChildren) {
+  // tail keeps all of a line that has not ended.
+  const v1::Result result =
+      FateOf("(head -c 200000000 /dev/zero; sleep 600) | tail", absl::Seconds(30), 64 << 20);
+  EXPECT_EQ(result.verdict(), v1::VERDICT_CRASH);
+  EXPECT_THAT(result.message(), HasSubstr("--memory-limit of 64 MiB"));
+}
+
 TEST(Supervisor, AnEndlessFloodTimesOut) {
   EXPECT_EQ(FateOf("exec yes", absl::Milliseconds(300)).verdict(), v1::VERDICT_TIMEOUT);
 }
@@ -46,8 +54,10 @@ TEST(Supervisor, NoticesAnExitThoughAGrandchildHoldsTheSocket) {
 
 TEST(Supervisor, TheExecutorNeverSeesTheToken) {
   setenv("GRADGATE_TOKEN", "secret", 1);
-  EXPECT_EQ(FateOf("echo \"[$GRADGATE_TOKEN]\"").output(), "[]\n");
+  setenv("GRADGATE_STORE", "secret", 1);
+  EXPECT_EQ(FateOf("echo \"[$GRADGATE_TOKEN$GRADGATE_STORE]\"").output(), "[]\n");
   unsetenv("GRADGATE_TOKEN");
+  unsetenv("GRADGATE_STORE");
 }
 
 TEST(Supervisor, AMissingProgramIsAnError) {

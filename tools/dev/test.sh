@@ -16,12 +16,15 @@ unpack_promtool() {
   dpkg-deb --extract ./*.deb unpacked && mv unpacked/usr/bin/promtool . && rm -rf ./*.deb unpacked
 }
 
-# Puts the test packages on PYTHONPATH and, if it can be had, promtool on PATH.
+# Names a PostgreSQL server, and puts the test packages on PYTHONPATH and, if it can be had, promtool on PATH.
 set_up_tests() {
   local packages
   packages=$(pinned_folder python-tests.txt)
   once "$packages" install_test_packages
   export PYTHONPATH=$packages${PYTHONPATH:+:$PYTHONPATH}
+  once "$(pinned_folder postgres.yml)" create_prefix postgres.yml
+  GRADGATE_TEST_POSTGRES=$(pinned_folder postgres.yml)/bin
+  export GRADGATE_TEST_POSTGRES
   if ! type -P promtool >/dev/null; then
     once "$cache/promtool" unpack_promtool || say "no promtool to be had; its test will be skipped"
     PATH=$PATH:$cache/promtool

@@ -1,0 +1,15 @@
+import contextlib
+import tempfile
+
+from tests.support.fleet import Fleet, Postgres
+
+ENGINES = ("sqlite", "postgres")
+
+
+@contextlib.contextmanager
+def fleet_on(engine):
+    """With nothing started but PostgreSQL, which has its default settings."""
+    with contextlib.ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        url = stack.enter_context(Postgres()).url if engine == "postgres" else f"{folder}/store.db"
+        yield stack.enter_context(Fleet(folder, url))
