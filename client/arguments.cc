@@ -52,8 +52,8 @@ void AddRunOptions(CLI::App& command, Arguments& arguments) {
 void AddTimingCommands(CLI::App& app, Arguments& arguments) {
   CLI::App& bench = AddCommand(app, "bench", "Time forward and backward",
                                "bench nn.LSTM --size batch=8\n"
-"bench cases.py::fused --against cases.py::plain --size rows=512\n"
-"bench cases.py --baseline 7f3a9c21");
+                               "bench cases.py::fused --against cases.py::plain --size rows=512\n"
+                               "bench cases.py --baseline 7f3a9c21");
   AddRunOptions(bench, arguments);
   bench.add_option("--against", arguments.against, "Time this subject in turns with each")
       ->type_name("SUBJECT");
@@ -150,8 +150,8 @@ void AddSuiteCommands(CLI::App& app, Arguments& arguments) {
 void AddRunCommands(CLI::App& app, Arguments& arguments) {
   CLI::App& check = AddCommand(app, "check", "Check values and gradients",
                                "check nn.LSTM\n"
-"check cases.py --dtype float64,bf16 --checks gradient\n"
-"check op:aten::gelu --input 8x64");
+                               "check cases.py --dtype float64,bf16 --checks gradient\n"
+                               "check op:aten::gelu --input 8x64");
   AddRunOptions(check, arguments);
   AddList(check, "--checks", arguments.checks,
           "forward, gradient, forward-mode, second-order, forward-over-forward, layout, purity, "
@@ -183,7 +183,8 @@ void AddStoredRunCommands(CLI::App& app, Arguments& arguments) {
   CLI::App& report = AddCommand(app, "report", "Write a run's pages as one HTML file",
                                 "report 7f3a9c21 -o report.html");
   report.add_option("RUN", arguments.id, "A run's id, or the start of it")->required();
-  report.add_option("-o,--output", arguments.output, "Or - to print it (default: gradgate-RUN.html)")
+  report
+      .add_option("-o,--output", arguments.output, "Or - to print it (default: gradgate-RUN.html)")
       ->type_name("FILE");
   AddCommand(app, "browse", "Show the local runs and timings in a browser", "browse")
       .add_option("--port", arguments.port, "On loopback (default: a free one)")
@@ -227,8 +228,9 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
   AddCommand(app, "workers", "List live workers", "workers --server localhost:7430");
   app.group("SET-UP");
   AddSetUpCommands(app, arguments);
-  app.footer(ExamplesText("check nn.LSTM\nbench cases.py::fused --against cases.py::plain\n"
-                          "browse\ncheck --help"));
+  app.footer(
+      ExamplesText("check nn.LSTM\nbench cases.py::fused --against cases.py::plain\n"
+                   "browse\ncheck --help"));
 }
 
 Syntax SyntaxOf(const CLI::App& command) {

@@ -15,7 +15,7 @@
 #include "server/http.h"
 #include "server/pages/views.h"
 #include "server/schema.h"
-#include "server/sqlite.h"
+#include "server/store.h"
 
 namespace gradgate {
 namespace {
@@ -64,17 +64,16 @@ absl::StatusOr<int> RunReport(const Arguments& arguments, const std::stop_token&
 
 absl::StatusOr<int> RunBrowse(const Arguments& arguments, const std::stop_token& stop) {
   ASSIGN_OR_RETURN(const std::string store, DefaultStore());
-  ASSIGN_OR_RETURN(const auto database, OpenSqlite(store));
+  ASSIGN_OR_RETURN(const auto database, OpenDatabase(store));
   RETURN_IF_ERROR(Migrate(*database));
   // The store is its owner's alone, and every user of the machine can reach loopback.
   const std::string password = RandomId();
   const auto authorize = [digest = Digest(password)](std::string_view given) {
     return Digest(given) == digest;
   };
-  ASSIGN_OR_RETURN(
-      const auto server,
-      HttpServer::Start(*database,
-                        {.host = "127.0.0.1", .port = arguments.port, .authorize = authorize}));
+  ASSIGN_OR_RETURN(const auto server, HttpServer::Start(*database, {.host = "127.0.0.1",
+                                                                    .port = arguments.port,
+                                                                    .authorize = authorize}));
   if (!arguments.server.empty()) {
     std::cerr << "gradgate: these are the local runs; the server at " << Printable(arguments.server)
               << " has pages of its own, on its HTTP port\n";

@@ -22,8 +22,7 @@ namespace {
 using Candidates = std::vector<std::pair<std::string, std::string>>;
 
 const std::map<std::string, std::string>& Scripts() {
-  static const std::map<std::string, std::string> kScripts = {
-      {"bash", R"(_gradgate() {
+  static const std::map<std::string, std::string> kScripts = {{"bash", R"(_gradgate() {
   local line=${COMP_LINE:0:COMP_POINT}
   local word=${line##* }
   mapfile -t COMPREPLY < <("$1" __complete "$line" 2>/dev/null | cut -f 1)
@@ -32,14 +31,14 @@ const std::map<std::string, std::string>& Scripts() {
 }
 complete -o default -F _gradgate gradgate
 )"},
-      {"zsh", R"zsh(_gradgate() {
+                                                              {"zsh", R"zsh(_gradgate() {
   local -a found=(${(f)"$($words[1] __complete "${(j: :)words[1,CURRENT]}" 2>/dev/null)"})
   found=(${${found//:/\\:}/$'\t'/:})
   _describe gradgate found || _files
 }
 compdef _gradgate gradgate
 )zsh"},
-      {"fish", R"(function __gradgate
+                                                              {"fish", R"(function __gradgate
   set -l found (gradgate __complete (commandline -cp) 2>/dev/null)
   if set -q found[1]
     printf '%s\n' $found
@@ -85,7 +84,8 @@ absl::StatusOr<Candidates> Stored(bool runs, const std::string& server) {
   } else {
     ASSIGN_OR_RETURN(const auto listed, session.connection().Call(&Connection::Stub::EditSchedules,
                                                                   v1::ScheduleRequest()));
-    for (const v1::Schedule& one : listed.schedules()) candidates.emplace_back(one.name(), one.cron());
+    for (const v1::Schedule& one : listed.schedules())
+      candidates.emplace_back(one.name(), one.cron());
   }
   return candidates;
 }

@@ -11,11 +11,11 @@ namespace {
 
 std::string SeriesText(const v1::Series& series, bool points) {
   const v1::Result& of = series.of();
-  const std::string heading = absl::StrCat(
-      CaseName(of), "  ", FullSettingText(of), "  ", Name(series.phase()),
-      series.schedule().empty() ? "" : "  schedule ", series.schedule(), "\n  ",
-      CountText(series.points_size(), "run"), " on ",
-      HardwareText(of.fingerprint()), series.shifts().empty() ? "; no change found\n" : "\n");
+  const std::string heading =
+      absl::StrCat(CaseName(of), "  ", FullSettingText(of), "  ", Name(series.phase()),
+                   series.schedule().empty() ? "" : "  schedule ", series.schedule(), "\n  ",
+                   CountText(series.points_size(), "run"), " on ", HardwareText(of.fingerprint()),
+                   series.shifts().empty() ? "; no change found\n" : "\n");
   Table table;
   for (int i = 0; i < series.points_size(); ++i) {
     const v1::Series::Point& point = series.points(i);

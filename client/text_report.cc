@@ -84,8 +84,7 @@ std::string GroupsText(const v1::Run& run) {
   for (const auto& [key, group] : groups) {
     const std::string verdict = Name(group.verdict);
     table.push_back({Mild(group.verdict) ? verdict : absl::AsciiStrToUpper(verdict),
-                     std::get<0>(key), std::get<2>(key),
-                     CountText(group.results, "case"),
+                     std::get<0>(key), std::get<2>(key), CountText(group.results, "case"),
                      group.Remarks()});
   }
   return TableText(table);

@@ -8,7 +8,6 @@
 #define CPPHTTPLIB_LISTEN_BACKLOG 128
 // NOLINTEND(bugprone-macro-parentheses)
 
-#include <arpa/inet.h>
 #include <httplib.h>
 #include <prometheus/text_serializer.h>
 
@@ -20,6 +19,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "proto/endpoint.h"
 #include "proto/status_macros.h"
 #include "server/metrics.h"
 #include "server/pages/site.h"
@@ -34,10 +34,7 @@ std::string Unbracketed(std::string_view host) {
 }
 
 bool IsLoopback(const std::string& host) {
-  in_addr address{};
-  return absl::EqualsIgnoreCase(host, "localhost") || host == "::1" ||
-         (inet_pton(AF_INET, host.c_str(), &address) == 1 &&
-          ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET);
+  return Endpoint{absl::AsciiStrToLower(host)}.loopback();
 }
 
 // The Host header, without its port.
@@ -98,8 +95,9 @@ class Listener final : public HttpServer {
         [](int socket) { httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEADDR, 1); });
     server_->set_tcp_nodelay(true);
     server_->set_payload_max_length(0);
-    server_->set_default_headers(
-        {{"Cache-Control", "no-store"}, {"X-Content-Type-Options", "nosniff"}, {"X-Frame-Options", "DENY"}});
+    server_->set_default_headers({{"Cache-Control", "no-store"},
+                                  {"X-Content-Type-Options", "nosniff"},
+                                  {"X-Frame-Options", "DENY"}});
     server_->set_pre_routing_handler([this](const auto& request, auto& response) {
       Answer(request, response);
       return httplib::Server::HandlerResponse::Handled;
@@ -128,8 +126,7 @@ class Listener final : public HttpServer {
                  "Give a token: as the password, with any user name, or as a bearer token.");
     }
     // Any web site can point a name of its own at loopback, and then read what it answers.
-    if (!options_.authorize && IsLoopback(Unbracketed(options_.host)) &&
-        !IsLoopback(Unbracketed(HostOf(request)))) {
+    if (!options_.authorize && IsLoopback(options_.host) && !IsLoopback(HostOf(request))) {
       return Say(response, StatusCode::Forbidden_403,
                  "With no token, this port answers only as localhost or a loopback address.");
     }

@@ -14,7 +14,7 @@ namespace gradgate {
 class HttpServer {
  public:
   struct Options {
-    // A name or an address, with or without IPv6's brackets. Port 0 takes a free one.
+    // As an Endpoint's. Port 0 takes a free one.
     std::string host;
     int port = 0;
     // In PEM. Empty: plain HTTP.

@@ -3,7 +3,6 @@
 
 #include <string>
 
-#include "absl/time/clock.h"
 #include "proto/status_macros.h"
 #include "server/runs.h"
 
@@ -11,8 +10,10 @@ namespace gradgate::pages {
 
 template <typename Handler, typename Request>
 auto Read(Database& database, Handler handler, const Request& request) {
-  return database.Compute(Database::Access::kRead,
-                          [&](Transaction& store) { return handler(store, request, absl::Now()); });
+  const absl::Time now = database.Now();
+  return database.Compute(Database::Access::kRead, [&](Transaction& store) {
+    return handler(store, request, now);
+  });
 }
 
 // Hands `visit` the run with each page of its results after the first `cursor`, and at least once.

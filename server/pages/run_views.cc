@@ -70,12 +70,10 @@ std::string GridJson(const v1::Run& run, const Links& links) {
                     columns.Of({result.dtype(), result.device()}),
                     std::ranges::find(verdicts, result.verdict()) - verdicts.begin()});
   }
-  json data = {{"subjects", subjects.keys},
-               {"cases", cases.keys},
-               {"columns", json::array()},
-               {"results", results},
-               {"run", run.id()},
-               {"reported", links.in_report() ? json(links.results) : json()}};
+  json data = {
+      {"subjects", subjects.keys}, {"cases", cases.keys},
+      {"columns", json::array()},  {"results", results},
+      {"run", run.id()},           {"reported", links.in_report() ? json(links.results) : json()}};
   for (const v1::Verdict verdict : verdicts) data["verdicts"].push_back(Name(verdict));
   for (const auto& [dtype, device] : columns.keys) {
     data["columns"].push_back({{"dtype", Name(dtype)}, {"device", device}, {"order", dtype}});
@@ -105,14 +103,14 @@ void AddTimingTables(const v1::Run& run, const Links& links, json& tables) {
 std::string SmallText(double value) { return value != 0 ? absl::StrFormat("%.1e", value) : ""; }
 
 Table ChecksTable(const v1::Result& result) {
-  Table table = {{"VERDICT", "CHECK", "ERROR", "RESOLUTION", "POINTS JUDGED", "CALLS", "TIME", "NOTE"}};
+  Table table = {
+      {"VERDICT", "CHECK", "ERROR", "RESOLUTION", "POINTS JUDGED", "CALLS", "TIME", "NOTE"}};
   for (const v1::CheckResult& check : result.checks()) {
-    table.push_back(
-        {Name(check.verdict()), Name(check.kind()), SmallText(check.error()),
-         SmallText(check.resolution()),
-         absl::StrCat(check.probes() - check.unjudged_probes(), " of ", check.probes()),
-         absl::StrCat(check.forward_calls() + check.backward_calls()), SecondsText(check.seconds()),
-         Mild(check.verdict()) ? check.message() : ""});
+    table.push_back({Name(check.verdict()), Name(check.kind()), SmallText(check.error()),
+                     SmallText(check.resolution()),
+                     absl::StrCat(check.probes() - check.unjudged_probes(), " of ", check.probes()),
+                     absl::StrCat(check.forward_calls() + check.backward_calls()),
+                     SecondsText(check.seconds()), Mild(check.verdict()) ? check.message() : ""});
   }
   return table;
 }

@@ -122,18 +122,18 @@ json PictureData(const Picture& picture, const Links& links) {
 
 Page RunsPage(const v1::ListRunsResponse& runs, int limit, const Links& links) {
   const bool more = runs.runs_size() == limit && limit < static_cast<int>(kMaxRows);
-  return ListPage(
-      "Runs",
-      TableData("", RunsTable(runs), {{"RUN", std::bind_front(&Links::Run, &links)}}),
-      "No runs yet. `gradgate check nn.Linear` makes one.",
-      more ? json(absl::StrCat("/?limit=", kMaxRows)) : json());
+  return ListPage("Runs",
+                  TableData("", RunsTable(runs), {{"RUN", std::bind_front(&Links::Run, &links)}}),
+                  "No runs yet. `gradgate check nn.Linear` makes one.",
+                  more ? json(absl::StrCat("/?limit=", kMaxRows)) : json());
 }
 
 Page WorkersPage(const v1::ListWorkersResponse& workers, const Links& links) {
   return ListPage("Workers", TableData("", WorkersTable(workers)),
-                  links.server.empty() ? "Local commands run their own workers."
-                                       : absl::StrCat("No worker is alive. `gradgate worker --server ",
-                                                      links.server, "` starts one."));
+                  links.server.empty()
+                      ? "Local commands run their own workers."
+                      : absl::StrCat("No worker is alive. `gradgate worker --server ", links.server,
+                                     "` starts one."));
 }
 
 Page SchedulesPage(const v1::Schedules& schedules, const Links& links) {
@@ -177,15 +177,17 @@ Page HistoryPage(const v1::HistoryRequest& request, const v1::HistoryResponse& h
   const json devices = {{"name", "device"},
                         {"values", json::array({"cpu", "cuda"})},
                         {"chosen", absl::StrJoin(request.devices(), "")}};
-  const json form = {{"subject", absl::StrJoin(request.subjects(), "")},
-                     {"schedule", request.schedule()},
-                     {"choices", json::array({ChoiceData<v1::Dtype>("dtype", request.dtypes()), devices,
-                                              ChoiceData<v1::Phase>("phase", request.phases())})}};
-  return {"History", "History",
-          Render("history.html", {{"form", links.in_report() ? json() : form},
-                                  {"charted", std::move(charted)},
-                                  {"table", TableData("Other series", others, {{"SUBJECT", narrow}})},
-                                  {"left_out", history.left_out()}})};
+  const json form = {
+      {"subject", absl::StrJoin(request.subjects(), "")},
+      {"schedule", request.schedule()},
+      {"choices", json::array({ChoiceData<v1::Dtype>("dtype", request.dtypes()), devices,
+                               ChoiceData<v1::Phase>("phase", request.phases())})}};
+  return {
+      "History", "History",
+      Render("history.html", {{"form", links.in_report() ? json() : form},
+                              {"charted", std::move(charted)},
+                              {"table", TableData("Other series", others, {{"SUBJECT", narrow}})},
+                              {"left_out", history.left_out()}})};
 }
 
 std::string Document(const Page& page, const Links& links) {

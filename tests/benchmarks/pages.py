@@ -11,7 +11,15 @@ from tests.support.service import Gradgate
 ROUNDS = 5
 # At full size: a run of 50,016 results, and 300 series of 100 runs.
 SUBJECTS, TIMED_SUBJECTS, NIGHTS = 2084, 100, 100
-PAGES = ["/runs/RUN", "/results/RUN-1", "/", "/history", "/history?subject=op7", "/workers", "/schedules"]
+PAGES = [
+    "/runs/RUN",
+    "/results/RUN-1",
+    "/",
+    "/history",
+    "/history?subject=op7",
+    "/workers",
+    "/schedules",
+]
 COMMANDS = [
     "show RUN",
     "show RUN --format json",

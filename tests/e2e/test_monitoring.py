@@ -104,7 +104,7 @@ def test_every_query_has_data_and_counts_a_second_coordinator_once(watched, path
                 assert sorted(both) == sorted(alone), title
     for variable in json.loads(path.read_text())["templating"]["list"]:
         if found := re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]):
-            assert prometheus.values(f'count by ({found[2]}) ({found[1]})'), variable["name"]
+            assert prometheus.values(f"count by ({found[2]}) ({found[1]})"), variable["name"]
 
 
 def test_the_rules_and_the_manual_name_real_metrics(watched):
@@ -121,7 +121,10 @@ def test_a_bad_night_alerts_once_and_each_alert_leads_to_its_page(watched):
         found = {(a["labels"]["alertname"], a["labels"].get("subject")): a for a in alerts}
         return (alerts, found) if found.keys() == expected else None
 
-    wrong, slow = ("GradgateNewFailure", f"cases.py::{NAME}"), ("GradgateSlowdown", "cases.py::timed")
+    wrong, slow = (
+        ("GradgateNewFailure", f"cases.py::{NAME}"),
+        ("GradgateSlowdown", "cases.py::timed"),
+    )
     expected = {wrong, slow, ("GradgateStillFailing", None)}
     alerts, found = wait_until(firing)
     # The new failure is in two dtypes.

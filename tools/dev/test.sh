@@ -8,12 +8,13 @@ install_test_packages() {
     --root-user-action=ignore --target "$1" --requirement "$pins/python-tests.txt"
 }
 
-# conda-forge has no promtool. Debian's and Ubuntu's can be unpacked without being root.
-unpack_promtool() {
+# conda-forge has no Prometheus. Debian's and Ubuntu's can be unpacked without being root.
+unpack_prometheus() {
   mkdir -p "$1"
   cd "$1" || return
-  { apt-get download promtool || apt-get download prometheus; } &>/dev/null || return
-  dpkg-deb --extract ./*.deb unpacked && mv unpacked/usr/bin/promtool . && rm -rf ./*.deb unpacked
+  { apt-get download prometheus promtool || apt-get download prometheus; } &>/dev/null || return
+  for package in ./*.deb; do dpkg-deb --extract "$package" unpacked; done
+  mv unpacked/usr/bin/{prometheus,promtool} . && rm -rf ./*.deb unpacked
 }
 
 # Names a PostgreSQL server, and puts the test packages on PYTHONPATH and, if it can be had, promtool on PATH.
@@ -25,9 +26,9 @@ set_up_tests() {
   once "$(pinned_folder postgres.yml)" create_prefix postgres.yml
   GRADGATE_TEST_POSTGRES=$(pinned_folder postgres.yml)/bin
   export GRADGATE_TEST_POSTGRES
-  if ! type -P promtool >/dev/null; then
-    once "$cache/promtool" unpack_promtool || say "no promtool to be had; its test will be skipped"
-    PATH=$PATH:$cache/promtool
+  if ! type -P prometheus promtool >/dev/null; then
+    once "$cache/prometheus" unpack_prometheus || say "no Prometheus to be had; its tests will be skipped"
+    PATH=$PATH:$cache/prometheus
   fi
 }
 
