@@ -5,10 +5,12 @@
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 
-#include "absl/time/clock.h"
+#include <ranges>
+
 #include "proto/names.h"
 #include "proto/outcome.h"
 #include "server/history.h"
+#include "server/leases.h"
 #include "server/roster.h"
 #include "server/run_record.h"
 #include "server/series.h"
@@ -47,15 +49,12 @@ void CollectFleet(Transaction& store, Registry& registry) {
     workers.Add({{"device", device}});
     for (const char* state : {"queued", "leased"}) jobs.Add({{"device", device}, {"state", state}});
   }
-  for (const Row& row : store.Run(
-           "SELECT device, token = 0, count(*) FROM jobs "
-           "WHERE run IN (SELECT number FROM runs WHERE state = $1 AND pool = '') GROUP BY 1, 2",
-           {v1::STATE_RUNNING})) {
-    jobs.Add({{"device", row[0].Text().empty() ? "cpu" : row[0].Text()},
-              {"state", row[1].Int() != 0 ? "queued" : "leased"}})
-        .Increment(Count(row[2]));
+  for (const Depth& depth : QueueDepths(store)) {
+    const std::string device = depth.device.empty() ? "cpu" : depth.device;
+    jobs.Add({{"device", device}, {"state", "queued"}}).Increment(static_cast<double>(depth.queued));
+    jobs.Add({{"device", device}, {"state", "leased"}}).Increment(static_cast<double>(depth.leased));
   }
-  for (const v1::Worker& worker : LiveWorkers(store, "", absl::Now())) {
+  for (const v1::Worker& worker : LiveWorkers(store, "", store.now())) {
     slots.Increment(worker.slots());
     for (const std::string& device : worker.devices())
       workers.Add({{"device", device}}).Increment();
@@ -64,6 +63,23 @@ void CollectFleet(Transaction& store, Registry& registry) {
   for (const Row& row :
        store.Run("SELECT state, count(*) FROM runs WHERE pool = '' GROUP BY 1", {})) {
     runs.Add({{"state", NameIn<v1::State>(row[0])}}).Set(Count(row[1]));
+  }
+}
+
+void CollectWaits(Transaction& store, Registry& registry) {
+  auto& waits = Gauges(registry, "gradgate_queue_wait_seconds",
+                       "The longest that a run with queued jobs has gone without a lease.");
+  for (const std::string device : {"cpu", "cuda"}) {
+    auto& longest = waits.Add({{"device", device}});
+    for (const Row& row :
+         store.Run("SELECT created, served FROM runs WHERE state = $1 AND pool = '' AND 1 = "
+                   "(SELECT 1 FROM jobs WHERE run = runs.number AND token = 0 "
+                   "AND device IN ($2, $3) LIMIT 1)",
+                   // Any worker can take a discovery, which names no device.
+                   {v1::STATE_RUNNING, device, device == "cpu" ? std::string() : device})) {
+      const absl::Time since = absl::FromUnixMicros(std::max(row[0].Int(), row[1].Int()));
+      longest.Set(std::max(longest.Value(), absl::ToDoubleSeconds(store.now() - since)));
+    }
   }
 }
 
@@ -125,7 +141,9 @@ void CollectSubjects(Transaction& store, Registry& registry) {
   }
 }
 
-void CollectSchedules(Transaction& store, Registry& registry) {
+// Returns the last finished run of each.
+std::vector<v1::Run> CollectSchedules(Transaction& store, Registry& registry) {
+  std::vector<v1::Run> finished;
   auto& outcomes = Gauges(registry, "gradgate_schedule_outcome",
                           "1 for the outcome of the schedule's last run.");
   auto& next = Gauges(registry, "gradgate_schedule_next_timestamp_seconds",
@@ -153,6 +171,22 @@ void CollectSchedules(Transaction& store, Registry& registry) {
       verdicts.Add({name, {"verdict", verdict}}).Set(count);
     for (const auto& [change, count] : run.summary().changes())
       changes.Add({name, {"change", change}}).Set(count);
+    finished.push_back(run.summary());
+  }
+  return finished;
+}
+
+void CollectFailures(const Failures::Counts& counts, Registry& registry) {
+  auto& failures = Gauges(registry, "gradgate_schedule_failures",
+                          "Cases that failed or crashed in the schedule's last finished run.");
+  for (const auto& [key, count] : counts | std::views::take(kMaxSeries)) {
+    failures
+        .Add({{"schedule", key.schedule},
+              {"subject", key.subject},
+              {"dtype", Name(key.dtype)},
+              {"device", key.device},
+              {"age", key.old ? "old" : "new"}})
+        .Set(count);
   }
 }
 
@@ -169,7 +203,7 @@ void CollectSlowdowns(Transaction& store, Registry& registry) {
            {v1::CHANGE_SLOWER, kMaxSeries})) {
     const auto series = store.Parse<v1::Series>(row[0]);
     const v1::Result& of = series.of();
-    if (Muted(store, of.subject(), of.case_(), absl::Now())) continue;
+    if (Muted(store, of.subject(), of.case_(), store.now())) continue;
     auto& worst = slowdowns.Add({{"schedule", series.schedule()},
                                  {"subject", of.subject()},
                                  {"dtype", Name(of.dtype())},
@@ -179,21 +213,32 @@ void CollectSlowdowns(Transaction& store, Registry& registry) {
   }
 }
 
+absl::Status CollectAll(Database& database, Failures& failures, Registry& registry) {
+  std::vector<v1::Run> finished;
+  RETURN_IF_ERROR(database.Transact(Database::Access::kRead, [&](Transaction& store) {
+    CollectFleet(store, registry);
+    CollectWaits(store, registry);
+    CollectTotals(store, registry);
+    CollectSubjects(store, registry);
+    finished = CollectSchedules(store, registry);
+    CollectSlowdowns(store, registry);
+    return absl::OkStatus();
+  }));
+  ASSIGN_OR_RETURN(const Failures::Counts counts, failures.In(database, finished));
+  CollectFailures(counts, registry);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 std::vector<prometheus::MetricFamily> Metrics::Collect() const {
-  Registry registry;
-  const absl::Status status = database_.Transact(Database::Access::kRead, [&](Transaction& store) {
-    CollectFleet(store, registry);
-    CollectTotals(store, registry);
-    CollectSubjects(store, registry);
-    CollectSchedules(store, registry);
-    CollectSlowdowns(store, registry);
-    return absl::OkStatus();
-  });
+  Registry all, none;
+  const bool read = CollectAll(database_, failures_, all).ok();
+  // Half a scrape would read as a fleet that has no workers.
+  Registry& registry = read ? all : none;
   Gauges(registry, "gradgate_store_up", "Whether the store could be read for this scrape.")
       .Add({})
-      .Set(status.ok() ? 1 : 0);
+      .Set(read ? 1 : 0);
   return registry.Collect();
 }
 
