@@ -35,9 +35,7 @@ void AddServer(CLI::App& app, FleetArguments& fleet) {
       ->check(CLI::Range(1, kMaxDaysKept));
 }
 
-void AddWorker(CLI::App& app, Arguments& arguments) {
-  CLI::App& worker = AddCommand(app, "worker", "Run jobs for a coordinator",
-                                "worker --server a:7430,b:7430 --slots 4");
+void AddWorkerOptions(CLI::App& worker, Arguments& arguments) {
   AddExecutorOptions(worker, arguments);
   AddLabelOption(worker, arguments, "For --worker, or a suite's `workers`, to choose by");
   worker.add_option("--idle-exit", arguments.fleet.idle_exit, "Leave after this long with no job")
@@ -51,6 +49,23 @@ void AddWorker(CLI::App& app, Arguments& arguments) {
       .add_option("--memory-limit", arguments.fleet.memory_limit,
                   "For each executor, such as 8GiB (default: none)")
       ->type_name("SIZE");
+}
+
+void AddWorker(CLI::App& app, Arguments& arguments) {
+  CLI::App& worker = AddCommand(app, "worker", "Run jobs for a coordinator",
+                                "worker --server a:7430,b:7430 --slots 4");
+  AddWorkerOptions(worker, arguments);
+
+  CLI::App& slurm = AddCommand(app, "slurm", "Submit workers to Slurm; they leave after 10m idle",
+                               "slurm 8 --server gate:7430 --gpus 1 --sbatch=--partition=gpu");
+  auto& options = arguments.fleet.slurm;
+  slurm.add_option("WORKERS", options.workers, "How many")
+      ->required()
+      ->check(CLI::Range(1, 10'000));
+  slurm.add_option("--gpus", options.gpus, "For each worker")->check(CLI::Range(0, 64));
+  AddRepeated(slurm, "--sbatch", options.sbatch, "OPTION", "Passed on to sbatch");
+  slurm.add_flag("--print", options.print, "Print sbatch's command, and submit nothing");
+  AddWorkerOptions(slurm, arguments);
 }
 
 void AddAccessCommands(CLI::App& app, FleetArguments& fleet) {
@@ -77,13 +92,14 @@ void AddAccessCommands(CLI::App& app, FleetArguments& fleet) {
 }
 
 void AddStoreCommands(CLI::App& app, FleetArguments& fleet) {
-  CLI::App& store = AddCommand(app, "store", "Back up a store, or move it", "store backup monday.db");
+  CLI::App& store =
+      AddCommand(app, "store", "Back up a store, or move it", "store backup monday.db");
   store.require_subcommand(1);
   CLI::App& backup = AddCommand(store, "backup", "Copy the store, even while in use, to a new file",
                                 "store backup monday.db");
-  CLI::App& restore =
-      AddCommand(store, "restore", "Fill an empty store from a backup, or move SQLite to PostgreSQL",
-                 "store restore gradgate.db --store postgresql://db.example.org/gradgate");
+  CLI::App& restore = AddCommand(
+      store, "restore", "Fill an empty store from a backup, or move SQLite to PostgreSQL",
+      "store restore gradgate.db --store postgresql://db.example.org/gradgate");
   for (CLI::App* command : {&backup, &restore}) {
     command->add_option("FILE", fleet.backup, "An SQLite store")->required();
     AddStoreOption(*command, fleet);

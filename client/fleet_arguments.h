@@ -25,6 +25,12 @@ struct FleetArguments {
   std::string drain_timeout = "25s";
   std::string memory_limit;
 
+  struct {
+    int workers = 0, gpus = 0;
+    std::vector<std::string> sbatch;
+    bool print = false;
+  } slurm;
+
   std::string token_name, role;
   std::string backup;
 

@@ -10,6 +10,7 @@
 #include "client/doctor.h"
 #include "client/exit_status.h"
 #include "client/interrupt.h"
+#include "client/slurm.h"
 #include "proto/status_macros.h"
 #include "proto/text.h"
 
@@ -35,6 +36,7 @@ absl::StatusOr<int> Run(int argc, const char* const* argv) {
   if (arguments.command == "report") return RunReport(arguments, stop.get_token());
   if (arguments.command == "browse") return RunBrowse(arguments, stop.get_token());
   if (arguments.command == "server") return RunServer(arguments, stop.get_token());
+  if (arguments.command == "slurm") return RunSlurm(arguments);
   if (arguments.command == "worker") return RunWorker(arguments, stop);
   return RunClientCommand(arguments, stop.get_token());
 }

@@ -38,7 +38,8 @@ std::string_view Advice(const Line& line, std::string_view cause) {
     return " (its certificate is for other hosts; see `gradgate certs --host`)";
   }
   if (says("CERTIFICATE_VERIFY_FAILED") || says("security handshaker")) {
-    return " (set GRADGATE_CA to the ca.pem that signed its certificate, which must not have expired)";
+    return " (set GRADGATE_CA to the ca.pem that signed its certificate, which must not have "
+           "expired)";
   }
   if (says("WRONG_VERSION_NUMBER")) return " (it has no TLS; unset GRADGATE_CA)";
   if (!line.tls && (says("Socket closed") || says("reset by peer")) && says("failed to connect")) {
@@ -51,7 +52,8 @@ std::string Complaint(const Line& line, const std::string& cause) {
   if (cause.starts_with("the store")) {
     return absl::StrCat("the server at ", line.address, " cannot use ", cause);
   }
-  return absl::StrCat("cannot reach the server at ", line.address, ": ", cause, Advice(line, cause));
+  return absl::StrCat("cannot reach the server at ", line.address, ": ", cause,
+                      Advice(line, cause));
 }
 
 }  // namespace

@@ -64,7 +64,9 @@ def sanitizer(device):
 
 
 def timing(device):
-    print(f"times faster than torch.nn, and GFLOP/s; TF32 in cuDNN: {torch.backends.cudnn.allow_tf32}")
+    print(
+        f"times faster than torch.nn, and GFLOP/s; TF32 in cuDNN: {torch.backends.cudnn.allow_tf32}"
+    )
     recurrent.table(device, (torch.float32,))
     return True
 

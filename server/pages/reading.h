@@ -11,9 +11,8 @@ namespace gradgate::pages {
 template <typename Handler, typename Request>
 auto Read(Database& database, Handler handler, const Request& request) {
   const absl::Time now = database.Now();
-  return database.Compute(Database::Access::kRead, [&](Transaction& store) {
-    return handler(store, request, now);
-  });
+  return database.Compute(Database::Access::kRead,
+                          [&](Transaction& store) { return handler(store, request, now); });
 }
 
 // Hands `visit` the run with each page of its results after the first `cursor`, and at least once.

@@ -45,7 +45,9 @@ def training_step(module, x):
 def both(name, dtype, shape, device):
     """A training step of ours, one of PyTorch's, and the floating-point operations in either."""
     sequence, batch, *features = shape
-    ours, theirs = (getattr(nn, name)(*features).to(device, dtype) for nn in (gradgate.nn, torch.nn))
+    ours, theirs = (
+        getattr(nn, name)(*features).to(device, dtype) for nn in (gradgate.nn, torch.nn)
+    )
     x = torch.randn(sequence, batch, features[0], dtype=dtype, device=device, requires_grad=True)
     weights = ours.weight_ih_l0.numel() + ours.weight_hh_l0.numel()
     return training_step(ours, x), training_step(theirs, x), 6 * sequence * batch * weights

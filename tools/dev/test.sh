@@ -25,7 +25,9 @@ set_up_tests() {
   export PYTHONPATH=$packages${PYTHONPATH:+:$PYTHONPATH}
   once "$(pinned_folder postgres.yml)" create_prefix postgres.yml
   GRADGATE_TEST_POSTGRES=$(pinned_folder postgres.yml)/bin
-  export GRADGATE_TEST_POSTGRES
+  once "$(pinned_folder kubernetes.yml)" create_prefix kubernetes.yml
+  GRADGATE_TEST_KUBERNETES=$(pinned_folder kubernetes.yml)/bin
+  export GRADGATE_TEST_POSTGRES GRADGATE_TEST_KUBERNETES
   if ! type -P prometheus promtool >/dev/null; then
     once "$cache/prometheus" unpack_prometheus || say "no Prometheus to be had; its tests will be skipped"
     PATH=$PATH:$cache/prometheus

@@ -26,7 +26,22 @@ namespace {
   _exit(1);
 }
 
+// Slurm sends SIGTERM to every process of a job. The worker drains on it, and the running case must
+// not be blamed for a crash. A child that the subject forked still obeys it.
+void OutliveSigterm() {
+  static const pid_t kExecutor = getpid();
+  struct sigaction action = {};
+  action.sa_flags = SA_SIGINFO | SA_RESTART;
+  action.sa_sigaction = [](int number, siginfo_t* about, void*) {
+    if (getpid() == kExecutor && about->si_pid != kExecutor) return;
+    std::signal(number, SIG_DFL);
+    std::raise(number);
+  };
+  sigaction(SIGTERM, &action, nullptr);
+}
+
 void PrepareProcess() {
+  OutliveSigterm();
   fcntl(kExecutorSocket, F_SETFD, FD_CLOEXEC);
   // What a subject prints just before it crashes must not be lost in a buffer.
   setvbuf(stdout, nullptr, _IONBF, 0);
