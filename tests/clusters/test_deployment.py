@@ -35,10 +35,10 @@ def test_the_kubernetes_base_renders_and_is_valid(cli):
 
     valid = validate(rendered)
     assert valid.returncode == 0, valid.stdout
-    assert valid.stdout.count("Validated") == 7
+    assert valid.stdout.count("passed for") == 7
     assert validate(rendered.replace("readinessProbe", "readynessProbe")).returncode != 0
     targets = re.findall(r"scaleTargetRef:\n.*\n.*\n +name: (\S+)", rendered)
-    assert targets == ["gradgate-worker", "gradgate-worker-gpu"]
+    assert targets == ["gradgate-worker-cpu", "gradgate-worker-gpu"]
     assert rendered.count("runAsNonRoot: true") == 3
     expect_flags_to_exist(cli, rendered)
 

@@ -16,7 +16,7 @@ fuzz() {
     printf %s "$seed" >"$folder/corpus/seed$((count++))"
   done
   # shellcheck disable=SC2046  # The flags are words.
-  "$tools/bin/clang++" -std=c++20 -O1 -g1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
+  "$tools/bin/clang" --driver-mode=g++ -std=c++20 -O1 -g1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
     --no-default-config -fclang-abi-compat=17 -fuse-ld=lld -DNDEBUG \
     --gcc-install-dir="$("$libraries/bin/gcc" -print-file-name=)" \
     --sysroot="$libraries/x86_64-conda-linux-gnu/sysroot" \

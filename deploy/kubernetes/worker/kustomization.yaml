@@ -1,6 +1,4 @@
+# What the two kinds of worker share.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [worker.yaml]
-labels:
-  - pairs: {app.kubernetes.io/component: worker}
-    includeSelectors: true
