@@ -15,7 +15,6 @@ struct Templates {
   Templates() {
     environment.set_html_autoescape(true);
     environment.set_search_included_templates_in_files(false);
-    environment.set_trim_blocks(true);
     environment.set_lstrip_blocks(true);
     const std::map<std::string, std::string_view> files = {
 #include "server/pages/templates.inc"

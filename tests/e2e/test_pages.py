@@ -13,7 +13,7 @@ from tests.support.nights import ERROR, NAME, night
 from tests.support.service import Gradgate
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 SUBJECT = f"cases.py::{NAME}"
 
 
@@ -108,7 +108,7 @@ def test_the_lists_and_an_alerts_link(page, fleet):
     page.click("nav >> text=Workers")
     expect(page.locator("tbody tr")).to_contain_text(f"note={NAME}")
     page.click("nav >> text=Schedules")
-    expect(page.locator("tbody tr")).to_contain_text(f"{fleet.bad['id']}wrong")
+    expect(page.locator("tr", has_text=fleet.bad["id"]).locator(".badge")).to_have_text("wrong")
     page.goto(f"{fleet.url}/schedules/nightly?subject={quote(SUBJECT)}")
     assert fleet.bad["id"] in page.url
     assert subjects(page) == [SUBJECT]
@@ -171,7 +171,7 @@ def test_browse_shows_local_runs_to_their_owner_only(cli, page):
     page.goto(url)
     expect(page.locator(".empty")).to_contain_text("No runs yet")
     run = cli.json("bench", "nn.ReLU/default", "--size", "batch=2", "--budget", "0.05s")
-    page.click(f"text={run['id']}", timeout=60_000)
+    page.click(f"text={run['id']}")
     page.fill("#filter [name=subject]", "nn")
     page.click("#grid .badge")
     expect(page.locator(".command code")).to_have_text(f"gradgate replay {run['id']}-1")
