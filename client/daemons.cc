@@ -123,7 +123,8 @@ absl::StatusOr<int> RunWorker(const Arguments& arguments, std::stop_source stop)
       absl::SleepFor(kIdleCheck);
     }
     if (idle) {
-      std::cerr << absl::StrCat("Leaving after ", absl::FormatDuration(idle_exit), " with no job\n");
+      std::cerr << absl::StrCat("Leaving after ", absl::FormatDuration(idle_exit),
+                                " with no job\n");
     } else if (worker.IdleTime() == absl::ZeroDuration()) {
       std::cerr << absl::StrCat("Finishing the running jobs, for at most ",
                                 absl::FormatDuration(options.drain_timeout),

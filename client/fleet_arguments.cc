@@ -77,13 +77,14 @@ void AddAccessCommands(CLI::App& app, FleetArguments& fleet) {
 }
 
 void AddStoreCommands(CLI::App& app, FleetArguments& fleet) {
-  CLI::App& store = AddCommand(app, "store", "Back up a store, or move it", "store backup monday.db");
+  CLI::App& store =
+      AddCommand(app, "store", "Back up a store, or move it", "store backup monday.db");
   store.require_subcommand(1);
   CLI::App& backup = AddCommand(store, "backup", "Copy the store, even while in use, to a new file",
                                 "store backup monday.db");
-  CLI::App& restore =
-      AddCommand(store, "restore", "Fill an empty store from a backup, or move SQLite to PostgreSQL",
-                 "store restore gradgate.db --store postgresql://db.example.org/gradgate");
+  CLI::App& restore = AddCommand(
+      store, "restore", "Fill an empty store from a backup, or move SQLite to PostgreSQL",
+      "store restore gradgate.db --store postgresql://db.example.org/gradgate");
   for (CLI::App* command : {&backup, &restore}) {
     command->add_option("FILE", fleet.backup, "An SQLite store")->required();
     AddStoreOption(*command, fleet);

@@ -43,7 +43,9 @@ absl::Status GenerateToken(const fs::path& path) {
 
 absl::StatusOr<std::string> Cleaned(std::string_view text, std::string_view source) {
   text = absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xEF\xBB\xBF"));
-  if (!text.empty() && text.size() < kMaxTokenBytes && std::ranges::all_of(text, absl::ascii_isgraph)) return std::string(text);
+  if (!text.empty() && text.size() < kMaxTokenBytes &&
+      std::ranges::all_of(text, absl::ascii_isgraph))
+    return std::string(text);
   return absl::InvalidArgumentError(
       absl::StrCat(source, " must be readable and hold the token: one word, in ASCII"));
 }

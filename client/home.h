@@ -19,7 +19,8 @@ absl::StatusOr<std::string> DefaultStore();
 // The value of --store, else GRADGATE_STORE, else the default.
 absl::StatusOr<std::string> FleetStore(const std::string& flag);
 
-// GRADGATE_TOKEN, else what GRADGATE_TOKEN_FILE holds, else the file `token` in the home, which the first caller generates.
+// GRADGATE_TOKEN, else what GRADGATE_TOKEN_FILE holds, else the file `token` in the home, which the
+// first caller generates.
 absl::StatusOr<std::string> Token();
 
 // With that token, trusting GRADGATE_CA.

@@ -27,8 +27,7 @@ absl::Status Certify(const FleetArguments& fleet) {
   ASSIGN_OR_RETURN(const absl::Time expiry, MakeCertificates(fleet.tls, fleet.hosts));
   const fs::path folder = fleet.tls;
   std::cout << Printable(absl::StrCat(
-      "Wrote a certificate that lasts until ",
-      absl::FormatTime("%F", expiry, absl::UTCTimeZone()),
+      "Wrote a certificate that lasts until ", absl::FormatTime("%F", expiry, absl::UTCTimeZone()),
       fleet.hosts.empty() ? ", for loopback only; --host adds names" : "",
       "\n  for servers: gradgate server --tls ", fleet.tls,
       "\n  for clients and workers: GRADGATE_CA=", (folder / "ca.pem").string(), "\n  ",
@@ -95,8 +94,9 @@ absl::Status Copy(const Arguments& arguments, const std::stop_token& interrupt) 
   const std::stop_callback leave(interrupt, [] { std::_Exit(kExitNoAnswer); });
   ASSIGN_OR_RETURN(const std::string store, FleetStore(arguments.fleet.store));
   const std::string& file = arguments.fleet.backup;
-  ASSIGN_OR_RETURN(const int64_t runs, arguments.command == "store backup" ? BackUp(store, file)
-                                                                           : CopyStore(file, store));
+  ASSIGN_OR_RETURN(const int64_t runs, arguments.command == "store backup"
+                                           ? BackUp(store, file)
+                                           : CopyStore(file, store));
   std::cout << "Copied " << runs << (runs == 1 ? " run" : " runs")
             << ", with the history, schedules and tokens\n";
   return absl::OkStatus();

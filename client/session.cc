@@ -159,8 +159,9 @@ absl::Status Session::StartLocalWorker(v1::RunSpec& spec) {
   ASSIGN_OR_RETURN(worker_, Worker::Start(connection_, options, interrupt_));
   const std::string& build = worker_->description().torch_build();
   if (!Suits(worker_->description().labels(), build, spec.worker_labels())) {
-    return absl::UnavailableError(absl::StrCat("the run wants torch=", spec.worker_labels().at("torch"),
-                                               ", and this PyTorch is ", build, "; see --python"));
+    return absl::UnavailableError(
+        absl::StrCat("the run wants torch=", spec.worker_labels().at("torch"),
+                     ", and this PyTorch is ", build, "; see --python"));
   }
   const auto& devices = worker_->description().devices();
   return CheckOffered(spec, {devices.begin(), devices.end()}, "this machine's PyTorch has");

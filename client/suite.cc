@@ -356,8 +356,8 @@ absl::Status Read(const fs::path& file, Suite& suite) {
     if (documents.size() > 1) return Bad(documents[1], "a suite is one YAML document");
     return SuiteReader(suite).Read(documents[0]);
   } catch (const YAML::DeepRecursion& error) {
-    return absl::InvalidArgumentError(absl::StrCat(std::max(error.mark.line, 0) + 1,
-                                                   ": lists and keys are nested too deeply"));
+    return absl::InvalidArgumentError(
+        absl::StrCat(std::max(error.mark.line, 0) + 1, ": lists and keys are nested too deeply"));
   } catch (const YAML::Exception& error) {
     const bool alias = error.msg.starts_with(YAML::ErrorMsg::UNKNOWN_ANCHOR) ||
                        error.msg == YAML::ErrorMsg::ALIAS_NOT_FOUND;

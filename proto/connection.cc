@@ -37,10 +37,11 @@ std::string_view Advice(const Line& line, std::string_view cause) {
   if (says("hostname verification") || says("is not in peer certificate")) {
     return " (its certificate is for other hosts; see `gradgate certs --host`)";
   }
-  if (says("CERTIFICATE_VERIFY_FAILED") || says("security handshaker")) {
-    return " (set GRADGATE_CA to the ca.pem that signed its certificate, which must not have expired)";
+  if (says("certificate verify failed")) {
+    return " (set GRADGATE_CA to the ca.pem that signed its certificate, which must not have "
+           "expired)";
   }
-  if (says("WRONG_VERSION_NUMBER")) return " (it has no TLS; unset GRADGATE_CA)";
+  if (says("wrong version number")) return " (it has no TLS; unset GRADGATE_CA)";
   if (!line.tls && (says("Socket closed") || says("reset by peer")) && says("failed to connect")) {
     return " (if it has TLS, set GRADGATE_CA)";
   }
@@ -51,7 +52,8 @@ std::string Complaint(const Line& line, const std::string& cause) {
   if (cause.starts_with("the store")) {
     return absl::StrCat("the server at ", line.address, " cannot use ", cause);
   }
-  return absl::StrCat("cannot reach the server at ", line.address, ": ", cause, Advice(line, cause));
+  return absl::StrCat("cannot reach the server at ", line.address, ": ", cause,
+                      Advice(line, cause));
 }
 
 }  // namespace

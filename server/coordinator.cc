@@ -112,8 +112,8 @@ absl::Status Coordinator::ServeRpc(const std::string& listen) {
   service_ = std::make_unique<Service>(*database_, token_);
   server_ = builder.RegisterService(service_.get()).BuildAndStart();
   if (!server_) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("cannot listen on ", listen, "; is the port in use, or the address another host's?"));
+    return absl::FailedPreconditionError(absl::StrCat(
+        "cannot listen on ", listen, "; is the port in use, or the address another host's?"));
   }
   address_ = endpoint.Text();
   return absl::OkStatus();

@@ -72,12 +72,12 @@ void FillSeries(Transaction& store, const Row& row, const v1::HistoryRequest& re
 std::string CaseKey(const v1::Result& result, const v1::Options& options) {
   const bool has_inputs = Selector::KindOf(result.subject()) == Selector::Kind::kOperator;
   // ./cases.py is cases.py.
-  return Indexable(absl::StrJoin(
-      std::tuple(std::filesystem::path(result.subject()).lexically_normal().string(),
-                 result.case_(), Name(result.dtype()), result.device(), Name(result.mode()),
-                 Name(result.variant()), Name(result.action()),
-                 has_inputs ? absl::StrJoin(options.inputs(), kSeparator) : ""),
-      kSeparator));
+  return Indexable(
+      absl::StrJoin(std::tuple(std::filesystem::path(result.subject()).lexically_normal().string(),
+                               result.case_(), Name(result.dtype()), result.device(),
+                               Name(result.mode()), Name(result.variant()), Name(result.action()),
+                               has_inputs ? absl::StrJoin(options.inputs(), kSeparator) : ""),
+                    kSeparator));
 }
 
 std::string HardwareText(const v1::Fingerprint& fingerprint) {
@@ -90,7 +90,8 @@ std::string HardwareText(const v1::Fingerprint& fingerprint) {
 SeriesName::SeriesName(std::string schedule, const v1::Result& result, const v1::Options& options,
                        v1::Phase phase)
     : schedule(std::move(schedule)),
-      key(Indexable(absl::StrJoin(std::tuple(CaseKey(result, options), SizesText(result.sizes()),
+      key(Indexable(
+          absl::StrJoin(std::tuple(CaseKey(result, options), SizesText(result.sizes()),
                                    static_cast<int>(phase), HardwareText(result.fingerprint())),
                         kSeparator))) {}
 
@@ -233,7 +234,9 @@ absl::StatusOr<v1::Mutes> SetMute(Transaction& store, const v1::MuteRequest& req
     }
   }
   v1::Mutes mutes;
-  for (const Row& row : store.Run("SELECT subjects, until, reason FROM mutes WHERE until > $1 ORDER BY 1", {absl::ToUnixMicros(now)})) {
+  for (const Row& row :
+       store.Run("SELECT subjects, until, reason FROM mutes WHERE until > $1 ORDER BY 1",
+                 {absl::ToUnixMicros(now)})) {
     v1::Mute& mute = *mutes.add_mutes();
     mute.set_subjects(row[0].Text());
     *mute.mutable_until() = TimestampOf(absl::FromUnixMicros(row[1].Int()));

@@ -51,8 +51,10 @@ void CollectFleet(Transaction& store, Registry& registry) {
   }
   for (const Depth& depth : QueueDepths(store)) {
     const std::string device = depth.device.empty() ? "cpu" : depth.device;
-    jobs.Add({{"device", device}, {"state", "queued"}}).Increment(static_cast<double>(depth.queued));
-    jobs.Add({{"device", device}, {"state", "leased"}}).Increment(static_cast<double>(depth.leased));
+    jobs.Add({{"device", device}, {"state", "queued"}})
+        .Increment(static_cast<double>(depth.queued));
+    jobs.Add({{"device", device}, {"state", "leased"}})
+        .Increment(static_cast<double>(depth.leased));
   }
   for (const v1::Worker& worker : LiveWorkers(store, "", store.now())) {
     slots.Increment(worker.slots());

@@ -107,8 +107,8 @@ absl::Status ValidateName(std::string_view what, const std::string& name) {
   if (!name.empty() && name.size() <= kMaxNameLength && std::ranges::all_of(name, plain)) {
     return absl::OkStatus();
   }
-  return absl::InvalidArgumentError(absl::StrCat(what, "'s name has 1 to ", kMaxNameLength,
-                                                 " letters, digits, '-', '_' or '.'"));
+  return absl::InvalidArgumentError(
+      absl::StrCat(what, "'s name has 1 to ", kMaxNameLength, " letters, digits, '-', '_' or '.'"));
 }
 
 absl::Status ValidateOptions(const v1::Options& options) {

@@ -85,10 +85,9 @@ class Postgres final : public Database {
     if (access == Access::kLease) link.Run("SET LOCAL synchronous_commit = off", {});
     const std::optional<Row> clock = link.First(
         absl::StrCat("SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS BIGINT)",
-                     access == Access::kWrite
-                         ? " FROM pg_advisory_xact_lock(hashtext('gradgate'), "
-                           "hashtext(coalesce(current_schema(), '')))"
-                         : ""),
+                     access == Access::kWrite ? " FROM pg_advisory_xact_lock(hashtext('gradgate'), "
+                                                "hashtext(coalesce(current_schema(), '')))"
+                                              : ""),
         {});
     if (!clock) return link.status();
     link.set_now(absl::FromUnixMicros((*clock)[0].Int()));

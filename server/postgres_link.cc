@@ -30,13 +30,13 @@ struct Parameters {
   explicit Parameters(std::span<const Value> values) : formats(values.size(), kBinary) {
     numbers.reserve(values.size());
     for (const Value& value : values) {
-      std::visit(
-          absl::Overload{[&](std::monostate) { Add(kInferred, nullptr, 0); },
-                         [&](int64_t number) { AddNumber(kInt8, number); },
-                         [&](double number) { AddNumber(kFloat8, std::bit_cast<int64_t>(number)); },
-                         [&](const std::string& text) { Add(kText, text.data(), text.size()); },
-                         [&](const Blob& blob) { Add(kBytea, blob.bytes.data(), blob.bytes.size()); }},
-          value.storage());
+      std::visit(absl::Overload{
+                     [&](std::monostate) { Add(kInferred, nullptr, 0); },
+                     [&](int64_t number) { AddNumber(kInt8, number); },
+                     [&](double number) { AddNumber(kFloat8, std::bit_cast<int64_t>(number)); },
+                     [&](const std::string& text) { Add(kText, text.data(), text.size()); },
+                     [&](const Blob& blob) { Add(kBytea, blob.bytes.data(), blob.bytes.size()); }},
+                 value.storage());
     }
   }
 
@@ -169,8 +169,8 @@ Value PostgresLink::Cell(const PGresult* result, int row, int column) {
     case kText: return std::string(bytes);
     case kBytea: return Blob{std::string(bytes)};
     default:
-      status_.Update(absl::InternalError(absl::StrCat("the store: the column ", PQfname(result, column),
-                                                      " needs a CAST to BIGINT or TEXT")));
+      status_.Update(absl::InternalError(absl::StrCat(
+          "the store: the column ", PQfname(result, column), " needs a CAST to BIGINT or TEXT")));
       return {};
   }
 }

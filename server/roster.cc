@@ -20,7 +20,8 @@ Holder Holder::Of(const std::string& token_digest, const v1::Worker& worker) {
 
 absl::Status Validate(const v1::Worker& worker) {
   if (worker.id().empty() || worker.id().size() > kMaxIdBytes) {
-    return absl::InvalidArgumentError(absl::StrCat("a worker's id has 1 to ", kMaxIdBytes, " bytes"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("a worker's id has 1 to ", kMaxIdBytes, " bytes"));
   }
   if (worker.ByteSizeLong() > kMaxWorkerBytes || worker.devices_size() > kMaxDevices) {
     return absl::InvalidArgumentError(absl::StrCat("a worker has at most ", kMaxDevices,
@@ -33,7 +34,8 @@ absl::Status Validate(const v1::Worker& worker) {
 void MarkAlive(Transaction& store, const Holder& holder, const v1::Worker& worker, absl::Time now) {
   store.Run(
       "INSERT INTO workers VALUES ($1, $2, $3, $4, $5) "
-      "ON CONFLICT (holder) DO UPDATE SET pool = $3, seen = $4, worker = $5 WHERE workers.seen < $6",
+      "ON CONFLICT (holder) DO UPDATE SET pool = $3, seen = $4, worker = $5 WHERE workers.seen < "
+      "$6",
       {holder.name, worker.id(), worker.pool(), absl::ToUnixMicros(now), worker,
        absl::ToUnixMicros(now - kRenewal)});
 }

@@ -187,7 +187,7 @@ void RunRecord::Expand(int step, const v1::JobOutcome& discovery, absl::Time now
     return;
   }
   const auto jobs = FanOut(Spec(), step, discovery, OfferedDevices(*store_, needs_, now),
- kMaxJobsPerRun + StepCount(Spec()) - summary_.jobs());
+                           kMaxJobsPerRun + StepCount(Spec()) - summary_.jobs());
   if (!jobs.ok()) return End(v1::STATE_REFUSED, jobs.status().message(), now);
   Enqueue(*jobs);
 }

@@ -10,8 +10,8 @@ namespace gradgate {
 namespace {
 
 // Entry N takes a store from version N to N + 1. A released entry never changes.
-// Numbers are given out by the one writer, so a store has no sequences and can be copied row by row.
-// Times are microseconds since the epoch; each BLOB but a chunk is a message of proto/.
+// Numbers are given out by the one writer, so a store has no sequences and can be copied row by
+// row. Times are microseconds since the epoch; each BLOB but a chunk is a message of proto/.
 constexpr std::array kMigrations = {R"sql(
   CREATE TABLE runs (
     number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, request_id TEXT UNIQUE,

@@ -42,9 +42,8 @@ void RecordLatest(Transaction& store, const v1::Result& result, absl::Time now) 
         "INSERT INTO latest_timings VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) "
         "ON CONFLICT (subject, dtype, device, case_name, mode, variant, phase) "
         "DO UPDATE SET updated = $7, seconds = $9",
-        {subject, result.dtype(), device, case_name, result.mode(),
-         result.variant(), absl::ToUnixMicros(now), timing.phase(),
-         Finite(timing.median_seconds())});
+        {subject, result.dtype(), device, case_name, result.mode(), result.variant(),
+         absl::ToUnixMicros(now), timing.phase(), Finite(timing.median_seconds())});
   }
   if (result.action() != v1::ACTION_CHECK) return;
 
@@ -61,9 +60,9 @@ void RecordLatest(Transaction& store, const v1::Result& result, absl::Time now) 
       "INSERT INTO latest_checks VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) "
       "ON CONFLICT (subject, dtype, device, case_name, mode, variant) "
       "DO UPDATE SET updated = $7, verdict = $8, error = $9, resolution = $10",
-      {subject, result.dtype(), device, case_name, result.mode(),
-       result.variant(), absl::ToUnixMicros(now), result.verdict(),
-       measured ? gradient->error() : Value(), measured ? gradient->resolution() : Value()});
+      {subject, result.dtype(), device, case_name, result.mode(), result.variant(),
+       absl::ToUnixMicros(now), result.verdict(), measured ? gradient->error() : Value(),
+       measured ? gradient->resolution() : Value()});
 }
 
 void ForgetStaleSeries(Transaction& store, absl::Time now) {

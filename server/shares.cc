@@ -57,7 +57,8 @@ void Charge(Transaction& store, int64_t run, double slot_seconds, absl::Time now
   const double added =
       std::log(slot_seconds) + absl::FDivDuration(now - absl::UnixEpoch(), kMemory);
   store.Run("UPDATE runs SET share = $2, served = $3 WHERE number = $1",
-            {run, std::max(before, added) + std::log1p(std::exp(-std::abs(before - added))), absl::ToUnixMicros(now)});
+            {run, std::max(before, added) + std::log1p(std::exp(-std::abs(before - added))),
+             absl::ToUnixMicros(now)});
 }
 
 std::vector<int64_t> CostsOf(Transaction& store, v1::Action action, std::span<const v1::Job> jobs) {

@@ -87,7 +87,8 @@ class Link final : private Transaction {
   absl::Status Transact(Access access, const Body& body) {
     status_ = absl::OkStatus();
     if (access != Access::kRead && flushes_ != (access == Access::kWrite)) {
-      if (Execute(flushes_ ? "PRAGMA synchronous=NORMAL" : "PRAGMA synchronous=FULL") != SQLITE_OK) {
+      if (Execute(flushes_ ? "PRAGMA synchronous=NORMAL" : "PRAGMA synchronous=FULL") !=
+          SQLITE_OK) {
         return Error();
       }
       flushes_ = !flushes_;
@@ -111,7 +112,8 @@ class Link final : private Transaction {
     sqlite3_stmt*& statement = statements_[sql];
     if (statement == nullptr) {
       // A writer has every row to itself.
-      const std::string own = absl::StrReplaceAll(sql, {{"$", "?"}, {" FOR UPDATE SKIP LOCKED", ""}});
+      const std::string own =
+          absl::StrReplaceAll(sql, {{"$", "?"}, {" FOR UPDATE SKIP LOCKED", ""}});
       if (sqlite3_prepare_v2(connection_, own.c_str(), -1, &statement, nullptr) != SQLITE_OK) {
         status_ = Error();
         return;

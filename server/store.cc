@@ -19,7 +19,9 @@ bool IsPostgres(std::string_view url) {
   return url.starts_with("postgresql://") || url.starts_with("postgres://");
 }
 
-std::string PathIn(std::string_view url) { return std::string(absl::StripPrefix(url, "sqlite://")); }
+std::string PathIn(std::string_view url) {
+  return std::string(absl::StripPrefix(url, "sqlite://"));
+}
 
 // Returns the number of rows.
 int64_t CopyTable(const std::string& table, Transaction& from, Transaction& to) {

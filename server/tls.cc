@@ -106,17 +106,16 @@ absl::StatusOr<Pair> Issue(const std::string& name, int days, Extensions extensi
   const Pair& signer = issuer != nullptr ? *issuer : pair;
   const Owned<BIGNUM, BN_free> serial(BN_new());
   // It starts a day early, for clocks that are behind.
-  bool done =
-      made != nullptr && pair.key && X509_set_version(made, X509_VERSION_3) == 1 &&
-      BN_rand(serial.get(), 127, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY) == 1 &&
-      BN_to_ASN1_INTEGER(serial.get(), X509_get_serialNumber(made)) != nullptr &&
-      X509_time_adj_ex(X509_getm_notBefore(made), -1, 0, nullptr) != nullptr &&
-      X509_time_adj_ex(X509_getm_notAfter(made), days - 1, 0, nullptr) != nullptr &&
-      X509_NAME_add_entry_by_txt(X509_get_subject_name(made), "CN", MBSTRING_ASC,
-                                 reinterpret_cast<const unsigned char*>(name.c_str()), -1, -1,
-                                 0) == 1 &&
-      X509_set_issuer_name(made, X509_get_subject_name(signer.certificate.get())) == 1 &&
-      X509_set_pubkey(made, pair.key.get()) == 1;
+  bool done = made != nullptr && pair.key && X509_set_version(made, X509_VERSION_3) == 1 &&
+              BN_rand(serial.get(), 127, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY) == 1 &&
+              BN_to_ASN1_INTEGER(serial.get(), X509_get_serialNumber(made)) != nullptr &&
+              X509_time_adj_ex(X509_getm_notBefore(made), -1, 0, nullptr) != nullptr &&
+              X509_time_adj_ex(X509_getm_notAfter(made), days - 1, 0, nullptr) != nullptr &&
+              X509_NAME_add_entry_by_txt(X509_get_subject_name(made), "CN", MBSTRING_ASC,
+                                         reinterpret_cast<const unsigned char*>(name.c_str()), -1,
+                                         -1, 0) == 1 &&
+              X509_set_issuer_name(made, X509_get_subject_name(signer.certificate.get())) == 1 &&
+              X509_set_pubkey(made, pair.key.get()) == 1;
   X509V3_CTX context{};
   X509V3_set_ctx(&context, signer.certificate.get(), made, nullptr, nullptr, 0);
   extensions.emplace_back(NID_subject_key_identifier, "hash");
@@ -140,7 +139,9 @@ absl::StatusOr<std::string> AlternativeName(const std::string& typed) {
     return "IP:" + host;
   }
   const std::string_view name = absl::StripPrefix(host, "*.");
-  const auto fits = [](char c) { return absl::ascii_isalnum(c) || c == '-' || c == '.' || c == '_'; };
+  const auto fits = [](char c) {
+    return absl::ascii_isalnum(c) || c == '-' || c == '.' || c == '_';
+  };
   if (!name.empty() && host.size() <= kMaxHostLength && std::ranges::all_of(name, fits)) {
     return "DNS:" + host;
   }
@@ -161,7 +162,8 @@ absl::StatusOr<Pair> Authority(const fs::path& folder) {
 
 }  // namespace
 
-absl::StatusOr<absl::Time> MakeCertificates(const fs::path& folder, std::vector<std::string> hosts) {
+absl::StatusOr<absl::Time> MakeCertificates(const fs::path& folder,
+                                            std::vector<std::string> hosts) {
   hosts.insert(hosts.end(), {"localhost", "127.0.0.1", "::1"});
   std::set<std::string> names;
   for (const std::string& host : hosts) {

@@ -61,22 +61,24 @@ absl::Status Authorize(Transaction& store, const std::string& digest, const std:
         "`gradgate token create`");
   }
   const std::string& name = (*row)[0].Text();
-  if (name.empty()) return absl::UnauthenticatedError("the server refused the token: it is revoked");
+  if (name.empty())
+    return absl::UnauthenticatedError("the server refused the token: it is revoked");
   const auto role = static_cast<v1::Role>((*row)[1].Int());
   if (role == needed || role == v1::ROLE_ADMIN ||
       (role == v1::ROLE_SUBMIT && needed == v1::ROLE_READ)) {
     return absl::OkStatus();
   }
-  return absl::PermissionDeniedError(absl::StrCat("the token '", name, "' has the role ", Name(role),
-                                                  ", and this needs ", Name(needed)));
+  return absl::PermissionDeniedError(absl::StrCat("the token '", name, "' has the role ",
+                                                  Name(role), ", and this needs ", Name(needed)));
 }
 
 absl::StatusOr<v1::Tokens> EditTokens(Transaction& store, const v1::TokenRequest& request,
                                       absl::Time now) {
   if (request.kind_case() == v1::TokenRequest::KIND_NOT_SET) return List(store);
   v1::Tokens changed;
-  ASSIGN_OR_RETURN(*changed.add_tokens(), request.has_create() ? Create(store, request.create(), now)
-                                                               : Revoke(store, request.revoke()));
+  ASSIGN_OR_RETURN(*changed.add_tokens(), request.has_create()
+                                              ? Create(store, request.create(), now)
+                                              : Revoke(store, request.revoke()));
   return changed;
 }
 

@@ -110,7 +110,8 @@ void Waitlist::Attempt(std::span<Entry> group) {
   const absl::Status status = database_.Transact(access, [&](Transaction& store) {
     for (Entry& entry : group) {
       // A caller that has gone must not be leased a job.
-      answers.push_back(entry.call.gone() ? absl::CancelledError() : entry.call.attempt(store, false));
+      answers.push_back(entry.call.gone() ? absl::CancelledError()
+                                          : entry.call.attempt(store, false));
     }
     return group.size() == 1 ? answers[0].status() : absl::OkStatus();
   });

@@ -48,7 +48,9 @@ absl::Duration Executors::timeout() const {
 Executors::Executor& Executors::ExecutorFor(Host host) {
   const auto& command = host == Host::kPython ? options_.commands.python : options_.commands.native;
   if (const auto found = executors_.find(command); found != executors_.end()) return found->second;
-  return executors_.emplace(command, Executor{Supervisor(command, options_.threads, options_.memory_limit)}).first->second;
+  return executors_
+      .emplace(command, Executor{Supervisor(command, options_.threads, options_.memory_limit)})
+      .first->second;
 }
 
 absl::Status Executors::SetUp(v1::ExecutorRequest::Setup& setup) {

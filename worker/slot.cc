@@ -141,7 +141,8 @@ absl::StatusOr<v1::Chunk> Slot::Fetch(const std::string& digest) {
   v1::Chunk request;
   request.set_digest(digest);
   while (Pulse()) {
-    auto chunk = crew_.connection.Call(&Connection::Stub::GetChunk, request, crew_.stop.get_token());
+    auto chunk =
+        crew_.connection.Call(&Connection::Stub::GetChunk, request, crew_.stop.get_token());
     if (!absl::IsUnavailable(chunk.status())) return chunk;
     absl::SleepFor(kRetryPause);
   }

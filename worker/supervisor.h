@@ -22,8 +22,8 @@ class Supervisor {
   // The executor's reply; or, if it gave none, a result that holds only the verdict and its cause.
   using Answer = std::variant<v1::ExecutorReply, v1::Result>;
 
-  // The executor may use `threads` cores, unless OMP_NUM_THREADS says otherwise. It is ended when it
-  // and its children hold more than `memory_limit` bytes, unless that is zero.
+  // The executor may use `threads` cores, unless OMP_NUM_THREADS says otherwise. It is ended when
+  // it and its children hold more than `memory_limit` bytes, unless that is zero.
   Supervisor(std::vector<std::string> command, int threads, int64_t memory_limit = 0);
 
   // Starts an executor, unless one is running, and waits until it is ready.

@@ -36,7 +36,8 @@ class Worker {
     std::function<void(const absl::Status&)> observer = [](const absl::Status&) {};
   };
 
-  // Returns once the first executor has said which devices there are. After `stop` it starts no job.
+  // Returns once the first executor has said which devices there are. After `stop` it starts no
+  // job.
   static absl::StatusOr<std::unique_ptr<Worker>> Start(const Connection& connection,
                                                        const Options& options,
                                                        const std::stop_token& stop);

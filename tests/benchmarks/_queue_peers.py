@@ -44,7 +44,13 @@ def measure_celery(tasks, workers):
             result.get()
 
     with tempfile.TemporaryDirectory() as folder:
-        redis = [Path(sys.executable).with_name("redis-server"), "--bind", "127.0.0.1", "--dir", folder]
+        redis = [
+            Path(sys.executable).with_name("redis-server"),
+            "--bind",
+            "127.0.0.1",
+            "--dir",
+            folder,
+        ]
         worker = [sys.executable, "-m", "celery", "-A", "_queue_peers", "worker", f"-c{workers}"]
         servers = []
         try:

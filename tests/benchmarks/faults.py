@@ -10,5 +10,7 @@ def main():
         start = time.monotonic()
         outcome = fault_run(engine, jobs=10_000, faults=100)
         faults = outcome.pop("faults")
-        print(f"{engine}: {outcome}, {sum(faults.values())} faults in {time.monotonic() - start:.0f} s")
+        print(
+            f"{engine}: {outcome}, {sum(faults.values())} faults in {time.monotonic() - start:.0f} s"
+        )
         print(f"  {faults}", flush=True)

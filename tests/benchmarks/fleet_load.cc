@@ -72,7 +72,8 @@ void AddReport(const v1::WorkResponse::Lease& lease, v1::WorkRequest& request) {
 void Latency(const Connection& connection, int rounds) {
   for (int round = 0; round < rounds; ++round) {
     absl::SleepFor(absl::Milliseconds(30));
-    const int64_t submitted = absl::ToUnixMicros(absl::FromChrono(std::chrono::system_clock::now()));
+    const int64_t submitted =
+        absl::ToUnixMicros(absl::FromChrono(std::chrono::system_clock::now()));
     v1::WatchRunRequest watch;
     watch.set_run(connection.Call(&Stub::SubmitRun, Request("one")).value().id());
     watch.set_wait_seconds(10);

@@ -74,8 +74,13 @@ def main():
     for name, rounds in rates.items():
         low, medians[name], high = sorted(rounds)
         ratio = medians[name] / max(medians["ray"], medians.get("celery", 0))
-        print(f"{name}: {medians[name]:.0f} a second ({low:.0f} to {high:.0f}), {ratio:.2f}x", flush=True)
+        print(
+            f"{name}: {medians[name]:.0f} a second ({low:.0f} to {high:.0f}), {ratio:.2f}x",
+            flush=True,
+        )
     for engine in ENGINES:
         discovery, job = latencies(engine)
-        print(f"{engine}: from submit, {discovery:.2f} ms to the discovery, {job:.2f} ms to the job")
+        print(
+            f"{engine}: from submit, {discovery:.2f} ms to the discovery, {job:.2f} ms to the job"
+        )
     print(f"load {os.getloadavg()[0]:.1f}")

@@ -10,7 +10,8 @@ TEST(ParseBytes, TakesTheUsualSpellingsAndNoBareNumber) {
     EXPECT_EQ(ParseBytes(text, "").value(), int64_t{1536} << 20) << text;
   }
   EXPECT_EQ(ParseBytes("2GB", "").value(), 2'000'000'000);
-  for (const char* text : {"", "4096", "G", "0G", "-1G", "1.2.3G", "8X", "8GG", "9999999T", "1e3M"}) {
+  for (const char* text :
+       {"", "4096", "G", "0G", "-1G", "1.2.3G", "8X", "8GG", "9999999T", "1e3M"}) {
     EXPECT_FALSE(ParseBytes(text, "").ok()) << text;
   }
 }

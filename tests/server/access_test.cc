@@ -16,7 +16,8 @@ using ::testing::HasSubstr;
 class AccessTest : public QueueTest {
  protected:
   std::unique_ptr<Coordinator> Serve(const std::string& tls = "") {
-    return Coordinator::Start({.store = url_, .token = "owner", .listen = "localhost:0", .tls = tls})
+    return Coordinator::Start(
+               {.store = url_, .token = "owner", .listen = "localhost:0", .tls = tls})
         .value();
   }
 
@@ -72,7 +73,8 @@ TEST_F(AccessTest, EachRoleMayMakeOnlyItsOwnCalls) {
   EXPECT_EQ(allowed(With(v1::ROLE_READ, "r")), read);
   EXPECT_EQ(allowed(With(v1::ROLE_SUBMIT, "s")), submit);
   EXPECT_EQ(allowed(With(v1::ROLE_WORKER, "w")), "work download ");
-  EXPECT_EQ(allowed(With(v1::ROLE_ADMIN, "a")), submit + "work download schedule unschedule tokens ");
+  EXPECT_EQ(allowed(With(v1::ROLE_ADMIN, "a")),
+            submit + "work download schedule unschedule tokens ");
   EXPECT_EQ(allowed({server_->address(), "owne"}), "");
   EXPECT_EQ(allowed({server_->address(), ""}), "");
   EXPECT_TRUE(absl::IsPermissionDenied(With(v1::ROLE_SUBMIT, "t").Attend(From("a").worker(), {})));

@@ -24,7 +24,7 @@ class ModelTest : public QueueTest, public ::testing::WithParamInterface<unsigne
   struct Job {
     std::string device;
     int holder = -1;
-    int64_t token = 0;
+    uint64_t token = 0;
     absl::Time expires;
     int losses = 0;
   };
@@ -107,7 +107,8 @@ class ModelTest : public QueueTest, public ::testing::WithParamInterface<unsigne
     if (Held(grant, worker) == nullptr) return;
     jobs_.erase({grant.run, subject});
     if (!subject.empty()) run.results[subject] = mark;
-    for (const v1::Subject& found : outcome.subjects()) jobs_[{grant.run, found.name()}] = {run.device};
+    for (const v1::Subject& found : outcome.subjects())
+      jobs_[{grant.run, found.name()}] = {run.device};
   }
 
   void Heartbeat(const Grant& grant, int worker, bool missed_answer) {
@@ -148,7 +149,8 @@ class ModelTest : public QueueTest, public ::testing::WithParamInterface<unsigne
   void PassASecond() {
     Pass(absl::Seconds(1));
     std::set<int> hung_up;
-    for (; !hang_ups_.empty() && hang_ups_.begin()->first < now_; hang_ups_.erase(hang_ups_.begin())) {
+    for (; !hang_ups_.empty() && hang_ups_.begin()->first < now_;
+         hang_ups_.erase(hang_ups_.begin())) {
       hung_up.insert(hang_ups_.begin()->second);
     }
     for (auto& [key, job] : jobs_) {
@@ -215,7 +217,8 @@ TEST_P(ModelTest, EveryJobGetsExactlyTheOneResultThatTheModelSays) {
     const v1::Run run = Read(id);
     EXPECT_EQ(run.state(), expected.cancelled ? v1::STATE_CANCELLED : v1::STATE_FINISHED);
     std::vector<std::pair<std::string, std::string>> results;
-    for (const v1::Result& result : run.results()) results.emplace_back(result.subject(), result.message());
+    for (const v1::Result& result : run.results())
+      results.emplace_back(result.subject(), result.message());
     EXPECT_THAT(results, ::testing::UnorderedElementsAreArray(expected.results));
   }
 }

@@ -47,7 +47,8 @@ class QueueTest : public ::testing::Test {
     return {response.leases().begin(), response.leases().end()};
   }
 
-  static void AddReport(v1::WorkRequest& request, const Lease& lease, const v1::JobOutcome& outcome) {
+  static void AddReport(v1::WorkRequest& request, const Lease& lease,
+                        const v1::JobOutcome& outcome) {
     v1::WorkRequest::Report& report = *request.add_reports();
     *report.mutable_attempt() = lease.attempt();
     *report.mutable_outcome() = outcome;
@@ -70,7 +71,9 @@ class QueueTest : public ::testing::Test {
   std::vector<Depth> Depths() {
     return database_
         ->Compute(Database::Access::kRead,
-                  [](Transaction& store) { return absl::StatusOr<std::vector<Depth>>(QueueDepths(store)); })
+                  [](Transaction& store) {
+                    return absl::StatusOr<std::vector<Depth>>(QueueDepths(store));
+                  })
         .value();
   }
 

@@ -122,7 +122,8 @@ TEST_F(StoreTest, CoordinatorsThatRaceLeaseEachJobOnce) {
       const auto own = OpenDatabase(url_).value();
       const auto call = [&](const v1::WorkRequest& request) {
         return own
-            ->Compute(AccessFor(request), [&](Transaction& store) { return Work(store, request, now_); })
+            ->Compute(AccessFor(request),
+                      [&](Transaction& store) { return Work(store, request, now_); })
             .value();
       };
       v1::WorkRequest ask = From(name);
@@ -160,14 +161,16 @@ TEST_F(StoreTest, SchedulersThatRaceFireOnce) {
     };
     EXPECT_TRUE(Scheduler(*own, "", checkout, [&] { return now_ + absl::Hours(24); }).Tick().ok());
   };
-  { const std::jthread a(fire), b(fire), c(fire); }
+  {
+    const std::jthread a(fire), b(fire), c(fire);
+  }
   EXPECT_EQ(Call(ListRuns, v1::ListRunsRequest())->runs_size(), 1);
 }
 
 class PostgresTest : public StoreTest {};
 
 TEST_F(PostgresTest, SkipsLockedJobsTellsOfWritesAndConnectsAgain) {
-    Start(2);
+  Start(2);
   const auto other = OpenDatabase(url_).value();
   v1::WorkRequest ask = From("a");
   ask.set_want(1);
@@ -200,8 +203,8 @@ TEST_F(PostgresTest, SkipsLockedJobsTellsOfWritesAndConnectsAgain) {
 TEST(StoreUrl, NoErrorRepeatsAPassword) {
   for (const char* url : {"postgresql://me:hunter2@/db?host=/no/such/folder",
                           "postgresql://me:hunter2%zz@/db?host=/no/such/folder",
-                          "postgresql://me:a@hunter2@localhost/db", "postgresql://me:hunter2/a@b/db",
-                          "mysql://me:hunter2@localhost/db"}) {
+                          "postgresql://me:a@hunter2@localhost/db",
+                          "postgresql://me:hunter2/a@b/db", "mysql://me:hunter2@localhost/db"}) {
     const absl::Status status = OpenDatabase(url).status();
     EXPECT_FALSE(status.ok());
     EXPECT_THAT(status.message(), Not(HasSubstr("hunter2")));

@@ -1,5 +1,5 @@
-// The store that the tests run on: SQLite or, with GRADGATE_TEST_STORE=postgres, a PostgreSQL server
-// that the test program starts.
+// The store that the tests run on: SQLite or, with GRADGATE_TEST_STORE=postgres, a PostgreSQL
+// server that the test program starts.
 #pragma once
 
 #include <string>

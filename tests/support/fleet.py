@@ -20,7 +20,9 @@ def program(name):
     """A program of tests/BUILD.bazel, built now unless GRADGATE_TEST_PROGRAMS names its folder."""
     if folder := os.environ.get("GRADGATE_TEST_PROGRAMS"):
         return Path(folder, name)
-    subprocess.run([ROOT / "dev", "bazel", "build", "--config=quiet", f"//tests:{name}"], check=True)
+    subprocess.run(
+        [ROOT / "dev", "bazel", "build", "--config=quiet", f"//tests:{name}"], check=True
+    )
     return (ROOT / "bazel-bin/tests" / name).resolve()
 
 

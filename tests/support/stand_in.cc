@@ -2,7 +2,8 @@
 //
 // The selector `jobs.N` finds N subjects, and any other finds itself. Each passes after as many
 // milliseconds as the file STAND_IN_PACE holds, with a message that says when its run's discovery
-// and it began. The subject `poison` kills its worker. Each start is added to the file STAND_IN_LOG.
+// and it began. The subject `poison` kills its worker. Each start is added to the file
+// STAND_IN_LOG.
 #include <poll.h>
 #include <unistd.h>
 
@@ -33,7 +34,8 @@ void Discover(std::string_view selector, v1::JobOutcome& outcome) {
 
 void Perform(const v1::Task& task, int64_t now) {
   if (const char* log = std::getenv("STAND_IN_LOG")) {
-    std::ofstream(log, std::ios::app) << absl::StrCat(getppid(), " ", task.subject(), " ", now, "\n");
+    std::ofstream(log, std::ios::app)
+        << absl::StrCat(getppid(), " ", task.subject(), " ", now, "\n");
   }
   if (task.subject() == "poison") kill(getppid(), SIGKILL);
   int milliseconds = 0;

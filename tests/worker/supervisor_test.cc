@@ -15,9 +15,11 @@ using ::testing::HasSubstr;
 bool Wanted() { return true; }
 
 // Sends the frame of an empty Ready, waits for a request, and then runs `script`.
-v1::Result FateOf(const std::string& script, absl::Duration timeout = absl::Seconds(30), int64_t memory_limit = 0) {
+v1::Result FateOf(const std::string& script, absl::Duration timeout = absl::Seconds(30),
+                  int64_t memory_limit = 0) {
   Supervisor supervisor(
-      {"/bin/sh", "-c", R"(printf '\2\0\0\0\12\0' >&3; head -c 4 <&3 >/dev/null; )" + script}, 1, memory_limit);
+      {"/bin/sh", "-c", R"(printf '\2\0\0\0\12\0' >&3; head -c 4 <&3 >/dev/null; )" + script}, 1,
+      memory_limit);
   EXPECT_TRUE(std::holds_alternative<v1::ExecutorReply>(supervisor.Warm(Wanted)));
   const Supervisor::Answer answer = supervisor.Ask({}, timeout, Wanted);
   EXPECT_FALSE(supervisor.warm());
