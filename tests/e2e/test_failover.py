@@ -18,8 +18,8 @@ def fleet(tmp_path):
 
 @pytest.mark.parametrize("engine", ["sqlite", "postgres"])
 def test_each_job_has_one_result_through_every_kind_of_fault(engine):
-    outcome = fault_run(engine, jobs=1000, faults=1)
-    assert outcome["results"] == 1000 < outcome["starts"]
+    outcome = fault_run(engine, jobs=2000, faults=1)
+    assert outcome["results"] == 2000 < outcome["starts"]
 
 
 def test_a_job_that_kills_its_workers_is_set_aside_and_the_run_says_why(fleet):
@@ -83,7 +83,7 @@ def test_a_store_in_use_is_backed_up_and_moved_to_postgres_with_its_queue_and_to
         fleet.run("store", "restore", "backup.db")
         assert "used already" in fleet.run("store", "restore", "backup.db", status=2).stderr
         fleet.start_coordinator(1)
-        fleet.start_stand_in()
+        fleet.start_stand_in("--drain-timeout", "0")
         fleet.env["GRADGATE_TOKEN"] = token
         assert fleet.json("show", finished["id"]) == finished
         again = fleet.json("check", "jobs.30", "--request-id", "build 7")

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import itertools
 import json
 import os
 import random
@@ -16,8 +17,8 @@ from tests.support.fleet import Fleet, Line, Postgres, in_namespaces, program
 from tests.support.service import ROOT, wait_until
 
 WORKERS = 3
-# A job's milliseconds: short enough to be leased in batches, or long enough to be caught running.
-QUICK, SLOW = 8, 400
+# The milliseconds of a job that is caught running. Quick ones are leased in batches.
+SLOW = 400
 # One in this many faults is of those that take a lease's time or more.
 RARE = 16
 
@@ -94,16 +95,23 @@ class Faults:
         self.postgres.start()
 
     def fill_the_disk(self):
-        def refused():
-            # Files have room that was set aside earlier, which an upload uses up.
-            (self.fleet.folder / "ballast").write_bytes(self.random.randbytes(8 << 20))
-            upload = ["list", "nothing", "--include", "ballast"]
-            return "cannot use the store" in self.fleet.run(*upload, status=None).stderr
+        def workers_are_refused():
+            # Files have room that was set aside earlier, which uploads use up.
+            size = 1 << next(sizes)
+            (self.fleet.folder / "ballast").write_bytes(self.random.randbytes(size))
+            self.fleet.run(
+                "check", "none", "--include", "ballast", "--baseline", "none", status=None
+            )
+            return b"cannot use the store" in log.read_bytes()[logged:]
 
+        sizes = itertools.cycle([23, 19, 17, 15])
+        log = Path(self.log.name)
+        logged = log.stat().st_size
         filler = self.disk / "filler"
-        with filler.open("wb") as file:
-            os.posix_fallocate(file.fileno(), 0, os.statvfs(self.disk).f_bavail * 4096)
-        wait_until(refused)
+        with contextlib.suppress(OSError), filler.open("wb", buffering=0) as file:
+            while True:
+                file.write(bytes(1 << 20))
+        wait_until(workers_are_refused)
         time.sleep(1)
         filler.unlink()
         if self.postgres:
@@ -133,13 +141,12 @@ def suffer(fleet, faults, jobs, count):
     plan = faults.plan(count)
     for done, fault in enumerate(plan):
         # Jobs keep step with the faults, so that each fault meets a run that is going.
-        fleet.pace(QUICK)
-        wait_until(lambda done=done: len(fleet.starts()) > 0.7 * jobs * done / len(plan))
-        if faults.random.random() < 0.5:
-            fleet.pace(SLOW)
+        share = 0.6 * jobs / len(plan)
+        fleet.pace(SLOW, quick_below=int(share * (done + 1)))
+        due = share * (done + faults.random.choice([0.3, 1]))
+        wait_until(lambda due=due: len({subject for _, subject, _ in fleet.starts()}) >= due)
         faults.next_start()
         fault()
-        fleet.pace(SLOW)
     assert watcher.poll() is None, "the run did not outlast its faults"
     fleet.pace(0)
     watcher.wait(300)
@@ -166,7 +173,7 @@ def main(engine, jobs, count, seed, own_mounts):
         disk = folder / "disk"
         disk.mkdir()
         if own_mounts:
-            subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1g", "disk", disk], check=True)
+            subprocess.run(["mount", "-t", "tmpfs", "-o", "size=600m", "disk", disk], check=True)
             stack.callback(subprocess.run, ["umount", "--lazy", disk])
         postgres = stack.enter_context(Postgres(within=disk)) if engine == "postgres" else None
         fleet = stack.enter_context(Fleet(folder, postgres.url if postgres else disk / "store.db"))

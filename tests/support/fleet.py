@@ -131,9 +131,9 @@ class Fleet(Gradgate):
     def start_stand_in(self, *arguments, **options):
         return self.start_worker("--python", program("stand_in"), *arguments, **options)
 
-    def pace(self, milliseconds):
-        """How long the jobs that start from now on take."""
-        (self.folder / "pace.new").write_text(str(milliseconds))
+    def pace(self, milliseconds, quick_below=0, quick=8):
+        """How long the jobs that start from now on take; those with the lowest numbers, less."""
+        (self.folder / "pace.new").write_text(f"{milliseconds} {quick_below} {quick}")
         (self.folder / "pace.new").rename(self.folder / "pace")
 
     def submit(self, *arguments):

@@ -1,9 +1,9 @@
 // An executor with no PyTorch, for tests of the fleet: `gradgate worker --python` this program.
 //
-// The selector `jobs.N` finds N subjects, and any other finds itself. Each passes after as many
-// milliseconds as the file STAND_IN_PACE holds, with a message that says when its run's discovery
-// and it began. The subject `poison` kills its worker. Each start is added to the file
-// STAND_IN_LOG.
+// The selector `jobs.N` finds N numbered subjects, and any other finds itself. Each passes, with a
+// message that says when its run's discovery and it began. The subject `poison` kills its worker.
+// Each start is added to the file STAND_IN_LOG. The file STAND_IN_PACE holds the milliseconds that
+// a job takes, a number, and the milliseconds of the jobs below that number.
 #include <poll.h>
 #include <unistd.h>
 
@@ -38,8 +38,13 @@ void Perform(const v1::Task& task, int64_t now) {
         << absl::StrCat(getppid(), " ", task.subject(), " ", now, "\n");
   }
   if (task.subject() == "poison") kill(getppid(), SIGKILL);
-  int milliseconds = 0;
-  if (const char* pace = std::getenv("STAND_IN_PACE")) std::ifstream(pace) >> milliseconds;
+  int milliseconds = 0, bound = 0, below_bound = 0, number = 0;
+  if (const char* pace = std::getenv("STAND_IN_PACE")) {
+    std::ifstream(pace) >> milliseconds >> bound >> below_bound;
+  }
+  if (absl::SimpleAtoi(absl::StripPrefix(task.subject(), "job."), &number) && number < bound) {
+    milliseconds = below_bound;
+  }
   pollfd worker{kExecutorSocket, POLLRDHUP};
   poll(&worker, 1, milliseconds);
 }
