@@ -24,7 +24,7 @@ class ModelTest : public QueueTest, public ::testing::WithParamInterface<unsigne
   struct Job {
     std::string device;
     int holder = -1;
-    int64_t token = 0;
+    uint64_t token = 0;
     absl::Time expires;
     int losses = 0;
   };
