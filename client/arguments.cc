@@ -4,7 +4,9 @@
 
 #include "client/fleet_arguments.h"
 #include "client/options.h"
+#include "proto/limits.h"
 #include "proto/names.h"
+#include "proto/text.h"
 #include "proto/version.h"
 
 namespace gradgate {
@@ -271,6 +273,11 @@ absl::Status RefuseExtra(const CLI::App& app, const CLI::App* command, const std
 }  // namespace
 
 absl::StatusOr<Arguments> ParseArguments(int argc, const char* const* argv) {
+  for (int i = 1; i < argc; ++i) {
+    const std::string_view word = argv[i];
+    if (word.size() <= kMaxTextBytes && Tail(word) != word)
+      return absl::InvalidArgumentError("the argument '" + Tail(word) + "' is not UTF-8");
+  }
   Arguments arguments;
   CLI::App app("Checks the gradients of PyTorch modules and kernels, and times them.", "gradgate");
   AddCommands(app, arguments);

@@ -45,6 +45,9 @@ absl::Status Validate(const v1::Bundle& bundle) {
   int64_t whole_chunks = 0;
   for (const v1::Bundle::File& file : bundle.files()) {
     RETURN_IF_ERROR(ValidatePath(file.path()));
+    const std::filesystem::path name = std::filesystem::path(file.path()).filename();
+    if (name.empty() || name == ".")
+      return absl::InvalidArgumentError(absl::StrCat("the path '", file.path(), "' names no file"));
     paths.insert(file.path());
     whole_chunks += std::max(0, file.chunks_size() - 1);
   }

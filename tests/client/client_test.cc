@@ -3,6 +3,7 @@
 
 #include <fstream>
 
+#include "client/arguments.h"
 #include "client/exit_status.h"
 #include "client/python_imports.h"
 #include "client/table.h"
@@ -28,6 +29,12 @@ TEST(ExitStatus, AWrongResultOutranksNoAnswerAndNothingIsNoPass) {
     EXPECT_EQ(StatusOf({"pass", verdict}), 4);
   EXPECT_EQ(StatusOf({"skipped"}), 4);
   EXPECT_EQ(StatusOf({"pass"}, v1::STATE_CANCELLED), 4);
+}
+
+TEST(Arguments, MustBeUtf8) {
+  const std::array argv = {"gradgate", "check", "nn.Linear", "--size", "\x87rows=8"};
+  EXPECT_EQ(ParseArguments(argv.size(), argv.data()).status().message(),
+            "the argument '?rows=8' is not UTF-8");
 }
 
 TEST(TextReport, UsersTextCannotDriveTheTerminal) {

@@ -10,6 +10,7 @@
 #include "client/values.h"
 #include "proto/bundle.h"
 #include "proto/selector.h"
+#include "proto/text.h"
 #include "server/cron.h"
 
 namespace gradgate {
@@ -43,6 +44,8 @@ void FuzzValues(const std::string& text) {
 }
 
 void FuzzSizes(const std::string& text) {
+  // ParseArguments has refused the rest.
+  if (Tail(text) != text) return;
   Arguments arguments;
   arguments.selectors = {"nn.Linear"};
   arguments.sizes = absl::StrSplit(text, ',');

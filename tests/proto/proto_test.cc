@@ -52,6 +52,14 @@ TEST(Text, AnyBytesBecomeShortValidTextWithNoControls) {
   EXPECT_EQ(Printable("± \x1b[2J\xc2\x9b"), "± \\x1b[2J\\x9b");
 }
 
+TEST(Bundle, RefusesPathsThatNameNoFile) {
+  for (const char* path : {"", ".", "a/", "a/."}) {
+    v1::Bundle bundle;
+    bundle.add_files()->set_path(path);
+    EXPECT_THAT(Validate(bundle).message(), HasSubstr("names no file")) << path;
+  }
+}
+
 TEST(Bundle, RefusesPathsThatLeaveItsFolder) {
   for (const char* path : {"../x.py", "/etc/x.py", "a/../../x.py"}) {
     v1::Bundle bundle;

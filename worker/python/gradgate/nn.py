@@ -48,13 +48,13 @@ class _Fused(torch.nn.RNNBase):
         return results
 
 
-class RNN(_Fused, torch.nn.RNN):  # type: ignore[misc]
+class RNN(_Fused, torch.nn.RNN):
     """As `torch.nn.RNN`."""
 
 
-class GRU(_Fused, torch.nn.GRU):  # type: ignore[misc]
+class GRU(_Fused, torch.nn.GRU):
     """As `torch.nn.GRU`."""
 
 
-class LSTM(_Fused, torch.nn.LSTM):  # type: ignore[misc]
+class LSTM(_Fused, torch.nn.LSTM):
     """As `torch.nn.LSTM`."""
