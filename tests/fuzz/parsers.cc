@@ -32,7 +32,8 @@ void FuzzCron(const std::string& text) {
   absl::Time time = absl::FromCivil(absl::CivilMinute(2027, 3, 28, 0, 58), absl::UTCTimeZone());
   for (int firing = 0; firing < 3; ++firing) {
     const absl::Time next = cron->After(time);
-    CHECK(next > time && next < time + absl::Hours(9 * 366 * 24));
+    // A Sunday the 29th of February can be 40 years away.
+    CHECK(next > time && next < time + absl::Hours(40 * 366 * 24));
     time = next;
   }
 }

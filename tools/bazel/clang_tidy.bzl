@@ -2,10 +2,7 @@
 
 load("@prefix//:paths.bzl", "GCC_DIR", "LIBRARIES", "TOOLS")
 
-def _clang_tidy_impl(target, ctx):
-    if CcInfo not in target or target.label.workspace_name:
-        return []
-    compilation = target[CcInfo].compilation_context
+def _flags(ctx, compilation):
     flags = ctx.actions.args()
     flags.add_all([
         "-std=c++20",
@@ -18,15 +15,49 @@ def _clang_tidy_impl(target, ctx):
     flags.add_all(compilation.system_includes, before_each = "-isystem")
     flags.add("-isystem", LIBRARIES + "/include")
     flags.add_all(depset(transitive = [compilation.defines, compilation.local_defines]), format_each = "-D%s")
+    return flags
+
+def _preamble_impl(ctx):
+    header = ctx.actions.declare_file(ctx.label.name + ".h")
+    parsed = ctx.actions.declare_file(ctx.label.name + ".pch")
+    ctx.actions.write(header, "".join(["#include <{}>\n".format(name) for name in ctx.attr.headers]))
+    compilation = ctx.attr.library[CcInfo].compilation_context
+    ctx.actions.run(
+        executable = TOOLS + "/bin/clang",
+        arguments = [_flags(ctx, compilation), "-xc++-header", "-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp", header.path, "-o", parsed.path],
+        inputs = depset([header], transitive = [compilation.headers]),
+        outputs = [parsed],
+        # It holds absolute paths.
+        execution_requirements = {"no-cache": "1"},
+        mnemonic = "Preamble",
+    )
+    return [DefaultInfo(files = depset([parsed]))]
+
+preamble = rule(
+    doc = "Libraries' headers, parsed once. Parsing them for each source would double the linter's time.",
+    implementation = _preamble_impl,
+    attrs = {
+        "headers": attr.string_list(),
+        "library": attr.label(providers = [CcInfo]),
+    },
+)
+
+def _clang_tidy_impl(target, ctx):
+    if CcInfo not in target or target.label.workspace_name:
+        return []
+    compilation = target[CcInfo].compilation_context
+    uses_torch = "external/torch/include" in compilation.system_includes.to_list()
+    parsed = ctx.file._torch_preamble if uses_torch else ctx.file._service_preamble
+    flags = _flags(ctx, compilation).add("-include-pch", parsed)
 
     sources = getattr(ctx.rule.files, "srcs", [])
     stamps = []
     for source in sources:
         if not source.is_source or source.extension != "cc":
             continue
-        stamp = ctx.actions.declare_file("{}.{}.tidy".format(target.label.name, source.basename))
+        stamp = ctx.actions.declare_file("{}.{}.tidy".format(target.label.name, source.short_path.replace("/", ".")))
         ctx.actions.run_shell(
-            inputs = depset([source, ctx.file._config], transitive = [compilation.headers]),
+            inputs = depset([source, ctx.file._config, parsed], transitive = [compilation.headers]),
             outputs = [stamp],
             arguments = [flags],
             command = '{tidy} --quiet --config-file={config} {source} -- "$@" >{stamp} 2>&1 || {{ cat {stamp}; exit 1; }}'.format(
@@ -43,5 +74,9 @@ def _clang_tidy_impl(target, ctx):
 
 clang_tidy = aspect(
     implementation = _clang_tidy_impl,
-    attrs = {"_config": attr.label(default = "//:.clang-tidy", allow_single_file = True)},
+    attrs = {
+        "_config": attr.label(default = "//:.clang-tidy", allow_single_file = True),
+        "_service_preamble": attr.label(default = "//tools/bazel:service_preamble", allow_single_file = True),
+        "_torch_preamble": attr.label(default = "//tools/bazel:torch_preamble", allow_single_file = True),
+    },
 )

@@ -34,10 +34,6 @@ struct Net {
   bool last_state_only = false;
 };
 
-// As reference::Unroll, but with `lengths` on the CPU.
-using Runner = std::function<Unrolled(const ref::Stack&, const Tensor& x, const State&,
-                                      const Tensor& lengths)>;
-
 // A network's inputs and weights.
 class Parts {
  public:
@@ -97,47 +93,42 @@ class Parts {
   std::vector<Slot> weights_;
 };
 
-auto Running(const Runner& run) {
-  return [run](Builder& b, const Net& net) {
-    const Parts p(b, net);
-    return b.Finish([=] { return p.Returned(run(p.stack(), *p.x, p.state(), p.lengths)); },
-                    [=] {
-                      const Tensor lengths = net.ragged ? p.lengths.to(p.x->device()) : Tensor();
-                      return p.Returned(ref::Unroll(p.stack(), *p.x, p.state(), lengths));
-                    });
-  };
+// `kRun` is as reference::Unroll, but with `lengths` on the CPU.
+template <auto kRun>
+Instance Running(Builder& b, const Net& net) {
+  const Parts p(b, net);
+  return b.Finish([=] { return p.Returned(kRun(p.stack(), *p.x, p.state(), p.lengths)); },
+                  [=] {
+                    const Tensor lengths = net.ragged ? p.lengths.to(p.x->device()) : Tensor();
+                    return p.Returned(ref::Unroll(p.stack(), *p.x, p.state(), lengths));
+                  });
 }
 
-auto Looping(const rnn::Loop& loop) {
-  return Running([loop](const ref::Stack& stack, const Tensor& x, const State& state,
-                        const Tensor&) { return rnn::Layered(loop, stack, x, state); });
+template <auto kLoop>
+Unrolled Looping(const ref::Stack& stack, const Tensor& x, const State& state,
+                 const Tensor& /*lengths*/) {
+  return rnn::Layered(kLoop, stack, x, state);
 }
 
-// For an operator that takes its weights and state as lists, and ragged sequences packed.
-using Operator = std::function<Tensors(const rnn::Shape&, const Tensor&, at::TensorList,
-                                       at::TensorList, const std::optional<Tensor>&)>;
-
-auto Calling(const Operator& op) {
-  return Running([op](const ref::Stack& stack, const Tensor& x, const State& state,
-                      const Tensor& lengths) -> Unrolled {
-    Tensors weights, initial = {state.h, state.c}, results;
-    for (const auto& [a, b, c, d, e] : stack.weights)
-      weights.insert(weights.end(), {a, b, c, d, e});
-    for (Tensors* list : {&weights, &initial})
-      std::erase_if(*list, [](const Tensor& tensor) { return !tensor.defined(); });
-    const rnn::Shape shape{stack.cell, std::ssize(stack.weights) / (stack.bidirectional ? 2 : 1),
-                           stack.weights[0].input_bias.defined(), stack.bidirectional,
-                           stack.dropout};
-    if (lengths.defined()) {
-      const auto [rows, batch_sizes] = at::_pack_padded_sequence(x, lengths, false);
-      results = op(shape, rows, weights, initial, batch_sizes);
-      results[0] = get<0>(at::_pad_packed_sequence(results[0], batch_sizes, false, 0, x.size(0)));
-    } else {
-      results = op(shape, x, weights, initial, std::nullopt);
-    }
-    results.resize(3);
-    return {results[0], {results[1], results[2]}};
-  });
+// `kOperator` is as rnn::Stack.
+template <auto kOperator>
+Unrolled Calling(const ref::Stack& stack, const Tensor& x, const State& state,
+                 const Tensor& lengths) {
+  Tensors weights, initial = {state.h, state.c}, results;
+  for (const auto& [a, b, c, d, e] : stack.weights) weights.insert(weights.end(), {a, b, c, d, e});
+  for (Tensors* list : {&weights, &initial})
+    std::erase_if(*list, [](const Tensor& tensor) { return !tensor.defined(); });
+  const rnn::Shape shape{stack.cell, std::ssize(stack.weights) / (stack.bidirectional ? 2 : 1),
+                         stack.weights[0].input_bias.defined(), stack.bidirectional, stack.dropout};
+  if (lengths.defined()) {
+    const auto [rows, batch_sizes] = at::_pack_padded_sequence(x, lengths, false);
+    results = kOperator(shape, rows, weights, initial, batch_sizes);
+    results[0] = get<0>(at::_pad_packed_sequence(results[0], batch_sizes, false, 0, x.size(0)));
+  } else {
+    results = kOperator(shape, x, weights, initial, std::nullopt);
+  }
+  results.resize(3);
+  return {results[0], {results[1], results[2]}};
 }
 
 Tensors AtenLstm(const rnn::Shape& s, const Tensor& x, at::TensorList weights, at::TensorList state,
@@ -211,25 +202,26 @@ Entries RnnFamily() {
                  .cases = std::move(cases),
                  .prefix = "rnn."};
   };
-  const auto one = [&](const char* name, const auto& build, const Net& net = {}) {
+  const auto one = [&](const char* name, Instance (*build)(Builder&, const Net&),
+                       const Net& net = {}) {
     return entry(name, Cases<Net>(build, {{"default", net}}));
   };
   // Past the kernels' tiles, panels and vectors.
   const auto fused = [&](const char* name, Cell cell) {
-    return entry(name, Cases(Calling(rnn::Stack), FusedRows(cell)), 129);
+    return entry(name, Cases(Running<Calling<rnn::Stack>>, FusedRows(cell)), 129);
   };
   Entry normalized = entry("lstm_layernorm",
                            Cases<bool>(WithLayerNorm, {{"native", true}, {"decomposed", false}}));
   normalized.timed = 2;
-  return {one("lstm_aten", Calling(AtenLstm)),
-          one("lstm_packed", Calling(AtenLstm), {.ragged = true}),
-          one("lstm_cell", Looping(rnn::CellLoop)),
-          one("lstm_simple", Looping(rnn::SimpleLoop), {.last_state_only = true}),
-          one("lstm_premul", Looping(rnn::PremulLoop)),
-          one("lstm_premul_bias", Looping(rnn::PremulBiasLoop)),
-          one("lstm_multilayer", Looping(rnn::CellLoop), {.layers = 2}),
-          one("lstm_dropout", Looping(rnn::CellLoop), {.layers = 2, .dropout = 0.25}),
-          one("lstm_varlen", Running(rnn::OneByOne), {.ragged = true}),
+  return {one("lstm_aten", Running<Calling<AtenLstm>>),
+          one("lstm_packed", Running<Calling<AtenLstm>>, {.ragged = true}),
+          one("lstm_cell", Running<Looping<rnn::CellLoop>>),
+          one("lstm_simple", Running<Looping<rnn::SimpleLoop>>, {.last_state_only = true}),
+          one("lstm_premul", Running<Looping<rnn::PremulLoop>>),
+          one("lstm_premul_bias", Running<Looping<rnn::PremulBiasLoop>>),
+          one("lstm_multilayer", Running<Looping<rnn::CellLoop>>, {.layers = 2}),
+          one("lstm_dropout", Running<Looping<rnn::CellLoop>>, {.layers = 2, .dropout = 0.25}),
+          one("lstm_varlen", Running<rnn::OneByOne>, {.ragged = true}),
           normalized,
           fused("lstm_fused", Cell::kLstm),
           fused("gru_fused", Cell::kGru),

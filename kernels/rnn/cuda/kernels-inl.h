@@ -76,7 +76,7 @@ __device__ __forceinline__ void Dots(const T* rows, int64_t stride, int64_t sequ
 }
 
 template <typename T>
-__device__ T* WeightsOfWarp(int count) {
+__device__ T* WeightsOfWarp(int64_t count) {
   extern __shared__ double shared[];
   return reinterpret_cast<T*>(shared) + threadIdx.x / kWarp * count;
 }
@@ -86,10 +86,11 @@ __global__ void Persist(Tape tape, Adjoints /*adjoints*/,
                         const __grid_constant__ Itinerary itinerary, const void* weight) {
   constexpr int kGates = GatesOf(kCell);
   const int hidden = static_cast<int>(tape.hidden), lane = static_cast<int>(threadIdx.x % kWarp);
-  const int64_t j = blockIdx.x * kUnitsPerBlock + threadIdx.x / kWarp;
-  T* const weights = WeightsOfWarp<T>(kGates * hidden);
+  const int64_t j = int64_t{blockIdx.x} * kUnitsPerBlock + threadIdx.x / kWarp;
+  T* const weights = WeightsOfWarp<T>(kGates * tape.hidden);
   for (int n = lane; j < hidden && n < kGates * hidden; n += kWarp)
-    weights[n] = static_cast<const T*>(weight)[(n / hidden * hidden + j) * hidden + n % hidden];
+    weights[n] =
+        static_cast<const T*>(weight)[(n / hidden * tape.hidden + j) * hidden + n % hidden];
   __syncwarp();
   for (int t = 0; t < itinerary.count; ++t) {
     const Step step = itinerary.steps[t];
@@ -108,7 +109,7 @@ __global__ void PersistBackward(Tape tape, Adjoints adjoints,
                                 const __grid_constant__ Itinerary itinerary, const void* weight) {
   const int hidden = static_cast<int>(tape.hidden), lane = static_cast<int>(threadIdx.x % kWarp);
   const int wide = GatesOf(kCell) * hidden;
-  const int64_t j = blockIdx.x * kUnitsPerBlock + threadIdx.x / kWarp;
+  const int64_t j = int64_t{blockIdx.x} * kUnitsPerBlock + threadIdx.x / kWarp;
   T* const weights = WeightsOfWarp<T>(wide);
   for (int n = lane; j < hidden && n < wide; n += kWarp)
     weights[n] = static_cast<const T*>(weight)[int64_t{n} * hidden + j];
@@ -124,7 +125,7 @@ __global__ void PersistBackward(Tape tape, Adjoints adjoints,
         static_cast<const T*>(adjoints.recalled) + (step.first - adjoints.first) * adjoints.stride,
         adjoints.stride, step.count, weights, wide, &product);
     if (live) {
-      T& carried = static_cast<T*>(adjoints.state)[lane * hidden + j];
+      T& carried = static_cast<T*>(adjoints.state)[lane * tape.hidden + j];
       carried = kCell == Cell::kGru ? carried + product : product;
     }
   }
