@@ -34,10 +34,11 @@ std::optional<Against> WiderThan(Point& point) {
 
 Finding HoldAgainst(Point& point, const Against& against,
                     std::optional<numeric::Direction> direction,
-                    const std::vector<Comparison::Part>& parts) {
+                    const std::vector<Comparison::Part>& parts, bool one_sign) {
   numeric::Random random = point.RandomFor(kPurpose);
   const std::string ours = point.exact() ? "here" : InType(point.subject());
   const auto judge = [&](Comparison::Sample sample, bool measure) {
+    for (int64_t j = 0; one_sign && j < sample.w.size(); ++j) sample.w[j] = std::abs(sample.w[j]);
     Comparison comparison(point, *against.truth, std::move(sample), random.Next(),
                           [&] { return point.exact() ? nullptr : point.reference(); });
     const numeric::Vector observed = comparison.Observe();
@@ -51,7 +52,7 @@ Finding HoldAgainst(Point& point, const Against& against,
     return finding;
   };
 
-  const bool declared = point.context().probe == Probe::kDeclared;
+  const bool declared = point.context().probe == Probe::kDeclared && !one_sign;
   Finding first = judge(Comparison::SampleAt(point, direction, random), declared && direction);
   if (!first.failed() || point.exact() ||
       !std::isfinite(first.mismatch.value_or(v1::Mismatch()).actual())) {

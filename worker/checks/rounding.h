@@ -21,8 +21,9 @@ struct Against {
 std::optional<Against> WiderThan(Point& point);
 
 // Holds the `parts` of the point's subject against `against`.
+// With `one_sign`, the cotangent is positive throughout.
 Finding HoldAgainst(Point& point, const Against& against,
                     std::optional<numeric::Direction> direction,
-                    const std::vector<Comparison::Part>& parts);
+                    const std::vector<Comparison::Part>& parts, bool one_sign = false);
 
 }  // namespace gradgate
