@@ -120,6 +120,7 @@ Candidates ValuesOf(const Syntax::Word& word, const std::string& typed, const st
       {"--dtype", v1::Dtype_descriptor()},
       {"--mode", v1::Mode_descriptor()},
       {"--phase", v1::Phase_descriptor()},
+      {"--role", v1::Role_descriptor()},
       {"--variant", v1::Variant_descriptor()}};
   if (kEnums.contains(word.name)) return NamesOf(*kEnums.at(word.name));
   if (word.name == "--device") return Plain(std::array{"cpu", "cuda"});

@@ -114,6 +114,9 @@ class Doctor {
         absl::IsUnauthenticated(listed.status()) || absl::IsPermissionDenied(listed.status());
     if (!listed.ok() && !refused) return Say(kProblem, "server", listed.status().message());
     Say(kOk, "server", absl::StrCat(arguments_.server, " answers"));
+    if (absl::IsPermissionDenied(listed.status())) {
+      return Say(kOk, "token", "the server accepts it, as a worker's");
+    }
     if (refused) return Say(kProblem, "token", listed.status().message());
     Say(kOk, "token", "the server accepts it");
     if (listed->workers().empty()) {

@@ -22,7 +22,7 @@ inline json OrNull(std::string text) { return text.empty() ? json() : json(std::
 // Gives a cell's address from its text, by the heading of its column.
 using Linkers = std::map<std::string, std::function<std::string(const std::string&)>>;
 
-// For table.html. Null if the table has no rows.
+// For table.html. Null if the table has no rows. Blank columns are left out.
 json TableData(std::string_view title, const Table& table, const Linkers& linkers = {});
 
 // For facts.html. Facts with no text are left out.

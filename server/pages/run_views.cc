@@ -1,11 +1,11 @@
 // The pages of one run and of its results, and the report that holds them all.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "proto/steps.h"
 #include "proto/text.h"
 #include "proto/verdicts.h"
 #include "server/history.h"
@@ -46,12 +46,13 @@ struct Numbering {
 };
 
 // What tells a result from the others of its subject, dtype and device.
-std::string CaseText(const v1::Result& result) {
+std::string CaseText(const v1::RunSpec& spec, const v1::Result& result) {
   std::string text = result.case_();
   if (result.mode() == v1::MODE_EVAL) text += " eval";
   if (result.variant() > v1::VARIANT_EAGER) absl::StrAppend(&text, " ", Name(result.variant()));
   if (result.action() == v1::ACTION_BENCH) text += " timed";
-  if (!result.sizes().empty()) absl::StrAppend(&text, " ", SizesText(result.sizes()));
+  const auto& chosen = StepOf(spec, result.step()).options().sizes();
+  if (!chosen.empty()) absl::StrAppend(&text, " ", SizesText(chosen));
   return text;
 }
 
@@ -66,7 +67,7 @@ std::string GridJson(const v1::Run& run, const Links& links) {
   std::vector<int64_t> results;
   for (const v1::Result& result : run.results()) {
     results.insert(results.end(),
-                   {subjects.Of(result.subject()), cases.Of(CaseText(result)),
+                   {subjects.Of(result.subject()), cases.Of(CaseText(run.spec(), result)),
                     columns.Of({result.dtype(), result.device()}),
                     std::ranges::find(verdicts, result.verdict()) - verdicts.begin()});
   }
@@ -126,7 +127,7 @@ json EvidenceData(const v1::CheckResult& check) {
   if (check.has_mismatch()) {
     facts = {{"Input", ElementText(mismatch.input(), mismatch.input_index())},
              {"Output", ElementText(mismatch.output(), mismatch.output_index())},
-             {"Computed", absl::StrFormat("%.10g", mismatch.actual())},
+             {"Computed", std::isnan(mismatch.actual()) ? "nan" : absl::StrFormat("%.10g", mismatch.actual())},
              {"Expected", absl::StrFormat("%.10g ± %.2g", mismatch.expected(), mismatch.bar())}};
   }
   facts.push_back({"Sizes", SizesText(check.sizes())});

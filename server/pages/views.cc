@@ -75,17 +75,18 @@ json ChoiceData(const char* name, const google::protobuf::RepeatedField<int>& ch
 
 json TableData(std::string_view title, const Table& table, const Linkers& linkers) {
   if (table.size() < 2) return {};
-  const std::vector<std::string>& headings = table[0];
-  const auto columns = static_cast<size_t>(std::ranges::find(headings, "") - headings.begin());
   const size_t shown = std::min(table.size() - 1, kMaxRows);
-  json rows = json::array();
-  for (size_t row = 1; row <= shown; ++row) {
-    json& cells = rows.emplace_back();
-    for (size_t i = 0; i < columns; ++i)
-      cells.push_back(CellData(headings[i], table[row][i], linkers));
+  json headings = json::array(), rows(shown, json::array());
+  for (size_t column = 0; column < table[0].size(); ++column) {
+    const auto blank = [&](const auto& row) { return row[column].empty(); };
+    if (std::all_of(table.begin() + 1, table.end(), blank)) continue;
+    headings.push_back(table[0][column]);
+    for (size_t row = 0; row < shown; ++row) {
+      rows[row].push_back(CellData(table[0][column], table[row + 1][column], linkers));
+    }
   }
   return {{"title", OrNull(std::string(title))},
-          {"headings", std::vector(headings.data(), headings.data() + columns)},
+          {"headings", std::move(headings)},
           {"rows", std::move(rows)},
           {"left_out", table.size() - 1 - shown}};
 }

@@ -24,10 +24,12 @@ OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class Prometheus:
-    def __init__(self, cli, targets):
+    def __init__(self, cli, targets, tls=False):
         config = (DEPLOY / "prometheus/prometheus.yml").read_text().replace("30s", "250ms")
         config = config.replace("[localhost:7431]", json.dumps(targets))
         config = config.replace("localhost:7431", targets[0])
+        if tls:
+            config = re.sub(r"# (scheme|tls_config|authorization):", r"\1:", config)
         (cli.folder / "prometheus.yml").write_text(config)
         shutil.copy(DEPLOY / "prometheus/alerts.yml", cli.folder)
         with socket.create_server(("127.0.0.1", 0)) as free:
@@ -133,3 +135,14 @@ def test_a_bad_night_alerts_once_and_each_alert_leads_to_its_page(watched):
         assert f"/runs/{watched.run['id']}?subject=cases.py" in page.url
     with OPENER.open(found[slow]["annotations"]["page"]) as page:
         assert f'href="/runs/{watched.run["id"]}"' in page.read().decode()
+
+
+def test_the_commented_lines_scrape_a_server_that_wants_tls_and_a_token(cli):
+    cli.run("certs", ".")
+    (cli.folder / "token").write_text(cli.run("token", "create", "metrics", "--role", "read").stdout)
+    server = cli.spawn("server", "--listen", "127.0.0.1:0", "--http", "0.0.0.0:0", "--tls", ".")
+    port = re.search(r"https://\S+:(\d+)", server.stdout.readline())[1]
+    prometheus = Prometheus(cli, [f"127.0.0.1:{port}"], tls=True)
+    wait_until(lambda: prometheus.has("gradgate_store_up == 1"))
+    cli.run("token", "revoke", "metrics")
+    wait_until(lambda: prometheus.has("up == 0"))

@@ -89,6 +89,9 @@ def test_doctor_names_each_thing_that_is_wrong(cli):
     assert "gradgate worker" in findings(cli, *nowhere, status=4)["problem", "workers"]
     cli.start_worker()
     assert "offering cpu" in findings(cli, *nowhere)["ok", "workers"]
+    token = cli.run("token", "create", "rack", "--role", "worker").stdout
+    as_worker = {**cli.env, "GRADGATE_TOKEN": token}
+    assert "a worker's" in findings(cli, *nowhere, env=as_worker)["ok", "token"]
     stranger = {**cli.env, "GRADGATE_TOKEN": "guess"}
     assert "token" in findings(cli, *nowhere, env=stranger, status=4)["problem", "token"]
     server.terminate()

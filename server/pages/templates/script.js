@@ -97,7 +97,9 @@ class Grid {
   cell(cell) {
     if (!cell) return element("td", {});
     const verdict = this.data.verdicts[cell.gravest.verdict];
-    const count = cell.alike < cell.all ? `${cell.alike}/${cell.all}` : cell.all > 1 ? cell.all : "";
+    // What is milder than a pass is a skip, which "5/6 pass" would make look like a failure.
+    const share = cell.alike < cell.all && verdict !== "pass" ? `/${cell.all}` : "";
+    const count = cell.all > 1 ? cell.alike + share : "";
     const id = `${this.data.run}-${cell.gravest.position}`;
     const attributes = { class: `badge ${verdict}` };
     if (!this.reported) attributes.href = `/results/${id}`;
