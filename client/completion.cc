@@ -116,12 +116,9 @@ Candidates Subjects(const std::string& typed) {
 
 Candidates ValuesOf(const Syntax::Word& word, const std::string& typed, const std::string& server) {
   static const std::map<std::string, const google::protobuf::EnumDescriptor*> kEnums = {
-      {"--checks", v1::Check_descriptor()},
-      {"--dtype", v1::Dtype_descriptor()},
-      {"--mode", v1::Mode_descriptor()},
-      {"--phase", v1::Phase_descriptor()},
-      {"--role", v1::Role_descriptor()},
-      {"--variant", v1::Variant_descriptor()}};
+      {"--checks", v1::Check_descriptor()}, {"--dtype", v1::Dtype_descriptor()},
+      {"--mode", v1::Mode_descriptor()},    {"--phase", v1::Phase_descriptor()},
+      {"--role", v1::Role_descriptor()},    {"--variant", v1::Variant_descriptor()}};
   if (kEnums.contains(word.name)) return NamesOf(*kEnums.at(word.name));
   if (word.name == "--device") return Plain(std::array{"cpu", "cuda"});
   if (word.name == "--format") return Plain(Printer::FormatNames());

@@ -127,7 +127,8 @@ json EvidenceData(const v1::CheckResult& check) {
   if (check.has_mismatch()) {
     facts = {{"Input", ElementText(mismatch.input(), mismatch.input_index())},
              {"Output", ElementText(mismatch.output(), mismatch.output_index())},
-             {"Computed", std::isnan(mismatch.actual()) ? "nan" : absl::StrFormat("%.10g", mismatch.actual())},
+             {"Computed",
+              std::isnan(mismatch.actual()) ? "nan" : absl::StrFormat("%.10g", mismatch.actual())},
              {"Expected", absl::StrFormat("%.10g ± %.2g", mismatch.expected(), mismatch.bar())}};
   }
   facts.push_back({"Sizes", SizesText(check.sizes())});

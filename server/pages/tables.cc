@@ -92,8 +92,9 @@ Table VerdictChangesTable(const v1::Run& run) {
     const char* kind = "changed";
     if (Wrong(change.after()) && !Wrong(change.before())) kind = "newly failing";
     if (Wrong(change.before()) && change.after() == v1::VERDICT_PASS) kind = "fixed";
-    rows.push_back({kind, CaseName(result), absl::StrCat(SettingText(result), " ", DecisiveSizesText(result)), Name(change.before()),
-                    Name(change.after())});
+    rows.push_back({kind, CaseName(result),
+                    absl::StrCat(SettingText(result), " ", DecisiveSizesText(result)),
+                    Name(change.before()), Name(change.after())});
   }
   std::ranges::stable_sort(rows, std::greater(), [](const auto& row) { return row[0]; });
   return Headed({"VERDICT", "SUBJECT", "ON", "WAS", "IS"}, std::move(rows));

@@ -28,7 +28,8 @@ json CellData(const std::string& heading, const std::string& text, const Linkers
   const auto linker = linkers.find(heading);
   return {{"text", text},
           {"link", linker == linkers.end() ? json() : OrNull(linker->second(text))},
-          {"tone", kBadges.contains(heading) ? OrNull(text.substr(0, text.find(' '))) : json()}};
+          {"tone",
+           kBadges.contains(heading) ? OrNull(text.substr(0, text.find_first_of(" ,"))) : json()}};
 }
 
 Page ListPage(const std::string& title, json table, const std::string& advice, json more = {}) {

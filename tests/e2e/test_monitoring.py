@@ -139,7 +139,9 @@ def test_a_bad_night_alerts_once_and_each_alert_leads_to_its_page(watched):
 
 def test_the_commented_lines_scrape_a_server_that_wants_tls_and_a_token(cli):
     cli.run("certs", ".")
-    (cli.folder / "token").write_text(cli.run("token", "create", "metrics", "--role", "read").stdout)
+    (cli.folder / "token").write_text(
+        cli.run("token", "create", "metrics", "--role", "read").stdout
+    )
     server = cli.spawn("server", "--listen", "127.0.0.1:0", "--http", "0.0.0.0:0", "--tls", ".")
     port = re.search(r"https://\S+:(\d+)", server.stdout.readline())[1]
     prometheus = Prometheus(cli, [f"127.0.0.1:{port}"], tls=True)

@@ -1,0 +1,119 @@
+// What the HTTP port serves, where it takes a made-up store. tests/e2e has it in a browser.
+#include <gmock/gmock.h>
+
+#include "absl/time/clock.h"
+#include "client/table.h"
+#include "server/metrics.h"
+#include "server/pages/site.h"
+#include "server/schedules.h"
+#include "tests/server/queue_fixture.h"
+
+namespace gradgate {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+class HttpTest : public QueueTest {
+ protected:
+  // Metrics read the real clock.
+  HttpTest() { now_ = absl::Now(); }
+
+  std::string Fire() {
+    v1::ScheduleRequest request;
+    request.set_replace(true);
+    request.mutable_add()->set_name("nightly");
+    request.mutable_add()->set_cron("@daily");
+    *request.mutable_add()->mutable_spec() = Request().spec();
+    EXPECT_TRUE(Call(EditSchedules, request).ok());
+    request.set_trigger("nightly");
+    EXPECT_TRUE(Call(EditSchedules, request).ok());
+    EXPECT_TRUE(Scheduler(*database_, "", {}, [this] { return now_; }).Tick().ok());
+    return Call(EditSchedules, v1::ScheduleRequest())->schedules(0).last_run().id();
+  }
+
+  // Ends the run that has been fired, with that many subjects, of which all fail.
+  void FailAll(int subjects) {
+    Report(From("a"), Take(From("a")).at(0), Discovered(1));
+    const Lease lease = Take(From("a")).at(0);
+    v1::JobOutcome outcome;
+    for (int i = 0; i < subjects; ++i) {
+      v1::Result& result = *outcome.add_results() = Passing(lease).results(0);
+      result.set_subject(std::to_string(i));
+      result.set_verdict(v1::VERDICT_FAIL);
+    }
+    Report(From("a"), lease, outcome);
+  }
+
+  std::vector<prometheus::ClientMetric> Scrape(const std::string& name) const {
+    for (const auto& family : metrics_.Collect()) {
+      if (family.name == name) return family.metric;
+    }
+    return {};
+  }
+
+  Metrics metrics_{*database_};
+  pages::Site site_{*database_};
+};
+
+TEST_F(HttpTest, OldFailuresNeverCrowdOutANewOne) {
+  Fire();
+  FailAll(kMaxSeries + 10);
+  EXPECT_EQ(Scrape("gradgate_schedule_failures").size(), kMaxSeries);
+  Fire();
+  FailAll(kMaxSeries + 11);
+  const auto failures = Scrape("gradgate_schedule_failures");
+  EXPECT_EQ(failures.size(), kMaxSeries);
+  const auto age = [](const auto& metric) { return metric.label.front().value; };
+  EXPECT_EQ(std::ranges::count(failures, "new", age), 1);
+}
+
+TEST_F(HttpTest, TheQueuesWaitCountsFromTheLastLease) {
+  const auto longest = [&] {
+    double seconds = 0;
+    for (const auto& metric : Scrape("gradgate_queue_wait_seconds")) seconds += metric.gauge.value;
+    return seconds;
+  };
+  now_ -= absl::Hours(3);
+  Start(2);
+  EXPECT_NEAR(longest(), 3 * 3600, 600);
+  now_ += absl::Hours(2);
+  Take(From("a"));
+  EXPECT_NEAR(longest(), 3600, 600);
+  Take(From("a"));
+  EXPECT_EQ(longest(), 0);
+}
+
+TEST_F(HttpTest, AnAlertsLinkPassesOverARunThatIsGoing) {
+  const std::string finished = Fire();
+  FailAll(1);
+  const std::string going = Fire();
+  EXPECT_EQ(site_.Answer({"/schedules/nightly", {{"subject", "a b\r\n"}}}).location,
+            "/runs/" + finished + "?subject=a%20b%0D%0A");
+  EXPECT_EQ(site_.Answer({"/schedules/nightly"}).location, "/runs/" + going);
+}
+
+TEST_F(HttpTest, ARunThatWasOpenedWhileGoingEndsAsIfReadAtOnce) {
+  const pages::Site::Request request{"/runs/" + Start(3)};
+  for (const Lease& lease : Take(From("a"), 3)) {
+    EXPECT_THAT(site_.Answer(request).html, HasSubstr(" data-live>"));
+    Report(From("a"), lease, Passing(lease));
+  }
+  const std::string html = site_.Answer(request).html;
+  EXPECT_THAT(html, HasSubstr("3 pass"));
+  EXPECT_THAT(html, Not(HasSubstr(" data-live>")));
+  EXPECT_EQ(html, pages::Site(*database_).Answer(request).html);
+}
+
+TEST(Tables, ShowNoRepositorysPassword) {
+  v1::Schedules schedules;
+  schedules.add_schedules()->set_repository("https://me:secret@git.example/a@b.git");
+  EXPECT_EQ(SchedulesTable(schedules).back().back(), " in https://git.example/a@b.git");
+}
+
+TEST(Tables, LineUpInOtherScripts) {
+  EXPECT_EQ(TableText({{"größe", "a"}, {"名前", "b"}}), "größe  a\n名前   b\n");
+}
+
+}  // namespace
+}  // namespace gradgate
