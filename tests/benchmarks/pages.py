@@ -1,14 +1,16 @@
 """Every page, and every command that reads the store, on a store and on one ten times as large."""
 
+import os
 import statistics
 import tempfile
 import time
+from pathlib import Path
 
 from tests.benchmarks._made_up import MadeUpWorker
 from tests.support.browser import chromium, tab
-from tests.support.service import Gradgate
+from tests.support.service import Gradgate, children_of
 
-ROUNDS = 5
+ROUNDS = 3
 # At full size: a run of 50,016 results, and 300 series of 100 runs.
 SUBJECTS, TIMED_SUBJECTS, NIGHTS = 2084, 100, 100
 PAGES = [
@@ -33,14 +35,26 @@ COMMANDS = [
 ]
 
 
+def cpu_seconds(pid):
+    """Of the process and all below it, alive or not: servers, commands and the browser."""
+    try:
+        ticks = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[11:15]
+        children = children_of(pid)
+    except (FileNotFoundError, ProcessLookupError):
+        return 0
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, children))
+
+
 def median_seconds(action, prepare=lambda: None):
-    seconds = []
+    """On the wall clock, and of CPU time."""
+    wall, cpu = [], []
     for _ in range(ROUNDS):
         prepare()
-        start = time.perf_counter()
+        used, start = cpu_seconds(os.getpid()), time.perf_counter()
         action()
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds)
+        wall.append(time.perf_counter() - start)
+        cpu.append(cpu_seconds(os.getpid()) - used)
+    return statistics.median(wall), statistics.median(cpu)
 
 
 def measure(cli, page, share):
@@ -87,6 +101,6 @@ def main():
         for share in (10, 1):
             with tempfile.TemporaryDirectory() as folder, Gradgate(folder) as cli:
                 columns.append(measure(cli, page, share))
-    print(f"{'':32}a tenth    full")
+    print(f"{f'load {os.getloadavg()[1]:.0f}':32}a tenth: wall, CPU    full: wall, CPU")
     for name, small in columns[0].items():
-        print(f"{name:32}{small:5.2f} s {columns[1][name]:5.2f} s")
+        print(f"{name:32}", *(f"{seconds:6.2f} s" for seconds in (*small, *columns[1][name])))
