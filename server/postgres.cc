@@ -12,6 +12,7 @@
 #include "proto/status_macros.h"
 #include "server/pool.h"
 #include "server/postgres_link.h"
+#include "server/writers_lock.h"
 
 namespace gradgate {
 namespace {
@@ -83,12 +84,9 @@ class Postgres final : public Database {
       link.Run("SET LOCAL idle_in_transaction_session_timeout = '10s'", {});
     }
     if (access == Access::kLease) link.Run("SET LOCAL synchronous_commit = off", {});
-    const std::optional<Row> clock = link.First(
-        absl::StrCat("SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS BIGINT)",
-                     access == Access::kWrite ? " FROM pg_advisory_xact_lock(hashtext('gradgate'), "
-                                                "hashtext(coalesce(current_schema(), '')))"
-                                              : ""),
-        {});
+    if (access == Access::kWrite) link.Run(kLockOutWriters, {});
+    const std::optional<Row> clock =
+        link.First("SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS BIGINT)", {});
     if (!clock) return link.status();
     link.set_now(absl::FromUnixMicros((*clock)[0].Int()));
     clock_lead_ = absl::ToInt64Microseconds(link.now() - absl::Now());

@@ -73,6 +73,8 @@ absl::StatusOr<v1::Run> SubmitRun(Transaction& store, const v1::SubmitRunRequest
   const std::string request_id = Indexable(request.request_id());
   if (const auto row = store.First("SELECT number FROM runs WHERE request_id = $1", {request_id})) {
     const RunRecord earlier = RunRecord::Load(store, (*row)[0].Int());
+    // A write, so that the first try is on disk too by the time that this one is answered.
+    store.Run("UPDATE runs SET used = used + 1 WHERE number = $1", {earlier.number()});
     if (SameRequest(earlier.Spec(), request.spec())) return earlier.summary();
     return absl::InvalidArgumentError(absl::StrCat("the request id '", request_id,
                                                    "' was used for run ", earlier.summary().id(),

@@ -14,6 +14,7 @@
 #include "server/runs.h"
 #include "server/schedules.h"
 #include "server/tokens.h"
+#include "server/writers_lock.h"
 
 namespace gradgate {
 namespace {
@@ -41,6 +42,16 @@ std::string KindOf(const v1::Worker& worker) {
   return absl::StrJoin({worker.pool(), worker.torch_build(), absl::StrJoin(worker.devices(), " "),
                         LabelsText(worker.labels())},
                        "\n");
+}
+
+template <typename Handler, typename Request, typename Response>
+Waitlist::Call Once(Access access, Handler handler, const Request* request, Response* response) {
+  return {.access = access,
+          .shares = false,
+          .attempt = [=](Transaction& store, bool) -> absl::StatusOr<bool> {
+            ASSIGN_OR_RETURN(*response, handler(store, *request, store.now()));
+            return true;
+          }};
 }
 
 v1::Role RoleFor(const v1::ScheduleRequest& request) {
@@ -91,8 +102,8 @@ bool Service::MayRead(std::string_view token) const {
       .ok();
 }
 
-Service::Reactor* Service::Start(Context* context, v1::Role role, Waitlist::Call call) {
-  Reactor* reactor = context->DefaultReactor();
+Waitlist::Call Service::Guarded(Context* context, Reactor* reactor, v1::Role role,
+                                Waitlist::Call call) {
   call.attempt = [this, role, digest = TokenDigest(*context), attempt = std::move(call.attempt)](
                      Transaction& store, bool again) -> absl::StatusOr<bool> {
     RETURN_IF_ERROR(Authorize(store, digest, owner_digest_, role));
@@ -103,8 +114,13 @@ Service::Reactor* Service::Start(Context* context, v1::Role role, Waitlist::Call
     reactor->Finish(ToGrpc(status));
   };
   call.gone = [context] { return context->IsCancelled(); };
+  return call;
+}
+
+Service::Reactor* Service::Start(Context* context, v1::Role role, Waitlist::Call call) {
+  Reactor* reactor = context->DefaultReactor();
   Waitlist& list = call.access == Access::kRead ? readers_ : writers_;
-  list.Add(std::move(call));
+  list.Add(Guarded(context, reactor, role, std::move(call)));
   return reactor;
 }
 
@@ -114,17 +130,31 @@ Service::Reactor* Service::Answer(Context* context, v1::Role role,
                                   Response* response) {
   const bool reads = role == v1::ROLE_READ || role == v1::ROLE_WORKER;
   return Start(context, role,
-               {.access = reads ? Access::kRead : Access::kWrite,
-                .shares = false,
-                .attempt = [=](Transaction& store, bool) -> absl::StatusOr<bool> {
-                  ASSIGN_OR_RETURN(*response, handler(store, *request, store.now()));
-                  return true;
-                }});
+               Once(reads ? Access::kRead : Access::kWrite, handler, request, response));
 }
 
 Service::Reactor* Service::SubmitRun(Context* context, const v1::SubmitRunRequest* request,
                                      v1::Run* response) {
-  return Answer(context, v1::ROLE_SUBMIT, gradgate::SubmitRun, request, response);
+  Reactor* reactor = context->DefaultReactor();
+  Waitlist::Call call = Guarded(context, reactor, v1::ROLE_SUBMIT,
+                                Once(Access::kWrite, gradgate::SubmitRun, request, response));
+  // A worker need not wait for the disk, as the submitter must. So a submission that can be
+  // repeated is first made without a flush, and then again in earnest.
+  if (!request->request_id().empty()) {
+    const Waitlist::Call earnest = call;
+    call.access = Access::kLease;
+    call.attempt = [earnest](Transaction& store, bool again) {
+      store.Run(kLockOutWriters, {});
+      return earnest.attempt(store, again);
+    };
+    call.finish = [earnest, this](const absl::Status& status) {
+      if (!status.ok()) return earnest.finish(status);
+      writers_.Wake();
+      writers_.Add(earnest);
+    };
+  }
+  writers_.Add(std::move(call));
+  return reactor;
 }
 
 Service::Reactor* Service::ListRuns(Context* context, const v1::ListRunsRequest* request,

@@ -45,7 +45,9 @@ class Service final : public v1::Coordinator::CallbackService {
   Reactor* Attend(Context*, const v1::Worker*, v1::Worker*) override;
   Reactor* EditTokens(Context*, const v1::TokenRequest*, v1::Tokens*) override;
 
-  // Queues `call` for a caller that must have `role`. Its `finish` may be null.
+  // `call`, for a caller that must have `role`, and is answered after its `finish`, if it has one.
+  Waitlist::Call Guarded(Context* context, Reactor* reactor, v1::Role role, Waitlist::Call call);
+  // Queues that.
   Reactor* Start(Context* context, v1::Role role, Waitlist::Call call);
 
   // For a call that never waits. The role `read` changes nothing, and nor does `worker` here.

@@ -12,6 +12,7 @@
 #include "absl/strings/str_replace.h"
 #include "proto/status_macros.h"
 #include "server/pool.h"
+#include "server/writers_lock.h"
 
 namespace gradgate {
 namespace {
@@ -108,7 +109,7 @@ class Link final : private Transaction {
 
   void Send(std::string_view sql, std::span<const Value> parameters,
             const Visitor* visit) override {
-    if (!status_.ok()) return;
+    if (!status_.ok() || sql == kLockOutWriters) return;
     sqlite3_stmt*& statement = statements_[sql];
     if (statement == nullptr) {
       // A writer has every row to itself.

@@ -69,6 +69,11 @@ void Waitlist::Serve() {
     closed = closed_;
     lock.unlock();
 
+    if (const absl::Time start = absl::Now(); search && start >= rested) {
+      AttemptParked();
+      search = false;
+      rested = absl::Now() + kRestFactor * (absl::Now() - start);
+    }
     // Heartbeats that are waiting come before the tick that would miss them.
     Admit(std::move(arrived));
     // The clock may also have been set back.
@@ -78,11 +83,6 @@ void Waitlist::Serve() {
       next_tick = now + kTick;
       rested = now;
       search = true;
-    }
-    if (const absl::Time start = absl::Now(); search && start >= rested) {
-      AttemptParked();
-      search = false;
-      rested = absl::Now() + kRestFactor * (absl::Now() - start);
     }
   }
   for (Entry& entry : std::exchange(parked_, {})) entry.Finish(ShuttingDown());

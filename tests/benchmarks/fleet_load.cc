@@ -75,7 +75,9 @@ void Latency(const Connection& connection, int rounds) {
     const int64_t submitted =
         absl::ToUnixMicros(absl::FromChrono(std::chrono::system_clock::now()));
     v1::WatchRunRequest watch;
-    watch.set_run(connection.Call(&Stub::SubmitRun, Request("one")).value().id());
+    v1::SubmitRunRequest request = Request("one");
+    request.set_request_id(RandomId());
+    watch.set_run(connection.Call(&Stub::SubmitRun, request).value().id());
     watch.set_wait_seconds(10);
     std::istringstream times(connection.Call(&Stub::WatchRun, watch)->run().results(0).message());
     for (int64_t started = 0; times >> started;) std::cout << started - submitted << ' ';

@@ -50,7 +50,13 @@ def peer_rates(name, tasks):
     printed = subprocess.check_output(
         [*isolated, "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *command],
         cwd=Path(__file__).parent,
-        env={**os.environ, "PYTHONPATH": "", "RAY_USAGE_STATS_ENABLED": "0"},
+        env={
+            **os.environ,
+            "PYTHONPATH": "",
+            "RAY_USAGE_STATS_ENABLED": "0",
+            # Has it use loopback, on Linux too.
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        },
     )
     return map(float, printed.split())
 
