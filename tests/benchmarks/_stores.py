@@ -4,6 +4,8 @@ import tempfile
 from tests.support.fleet import Fleet, Postgres
 
 ENGINES = ("sqlite", "postgres")
+# Linux shares the cores between sessions, and in a fleet each process has its own.
+APART = {"start_new_session": True}
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from tests.benchmarks._stores import ENGINES, fleet_on
+from tests.benchmarks._stores import APART, ENGINES, fleet_on
 from tests.support.fleet import program
 from tests.support.service import wait_until
 
@@ -29,10 +29,11 @@ def timed(action):
 
 
 def measure(fleet, usual, sweep):
-    server = fleet.start_coordinator()
+    server = fleet.start_coordinator(**APART)
     command = [program("fleet_load"), "workers", fleet.address, str(WORKERS), str(JOB_SECONDS)]
     with (fleet.folder / "complaints").open("w") as complaints:
-        fleet.processes.append(subprocess.Popen(command, env=fleet.env, stdout=complaints))
+        workers = subprocess.Popen(command, env=fleet.env, stdout=complaints, **APART)
+    fleet.processes.append(workers)
     wait_until(lambda: time.sleep(2) or fleet.metric("gradgate_workers") == WORKERS)
 
     def counts():
@@ -43,9 +44,9 @@ def measure(fleet, usual, sweep):
     seconds, results, cpu = (now - then for now, then in zip(counts(), before, strict=True))
     print(f"  {results / seconds:.0f} jobs a second take {cpu / seconds:.2f} of a core")
     actions = {
-        "runs": lambda: fleet.run("runs"),
-        "show, 500 results": lambda: fleet.run("show", usual),
-        "show, 10,000 results": lambda: fleet.run("show", sweep),
+        "runs": lambda: fleet.run("runs", **APART),
+        "show, 500 results": lambda: fleet.run("show", usual, **APART),
+        "show, 10,000 results": lambda: fleet.run("show", sweep, **APART),
         "scrape": fleet.metrics,
     }
     for name, action in actions.items():

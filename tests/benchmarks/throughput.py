@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from tests.benchmarks._stores import ENGINES, fleet_on
+from tests.benchmarks._stores import APART, ENGINES, fleet_on
 from tests.support.fleet import in_namespaces, program
 from tests.support.service import ROOT
 
@@ -63,10 +63,10 @@ def peer_rates(name, tasks):
 
 def latencies(engine):
     with fleet_on(engine) as fleet:
-        fleet.start_coordinator()
-        fleet.start_stand_in()
+        fleet.start_coordinator(**APART)
+        fleet.start_stand_in(**APART)
         command = [program("fleet_load"), "latency", fleet.address, "200"]
-        lines = subprocess.check_output(command, env=fleet.env).splitlines()
+        lines = subprocess.check_output(command, env=fleet.env, **APART).splitlines()
     return [statistics.median(int(line.split()[n]) for line in lines) / 1e3 for n in (0, 1)]
 
 
