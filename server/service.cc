@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iostream>
+#include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -106,7 +107,12 @@ Waitlist::Call Service::Guarded(Context* context, Reactor* reactor, v1::Role rol
                                 Waitlist::Call call) {
   call.attempt = [this, role, digest = TokenDigest(*context), attempt = std::move(call.attempt)](
                      Transaction& store, bool again) -> absl::StatusOr<bool> {
-    RETURN_IF_ERROR(Authorize(store, digest, owner_digest_, role));
+    // The calls of one transaction mostly have one token, and each look-up is a round trip.
+    thread_local std::tuple<absl::Time, std::string, v1::Role> admitted;
+    if (const std::tuple asking(store.now(), digest, role); asking != admitted) {
+      RETURN_IF_ERROR(Authorize(store, digest, owner_digest_, role));
+      admitted = asking;
+    }
     return attempt(store, again);
   };
   call.finish = [reactor, also = std::move(call.finish)](const absl::Status& status) {
