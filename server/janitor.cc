@@ -21,7 +21,7 @@ absl::StatusOr<bool> Janitor::Tick(absl::Time now) {
   if (gap > kLease / 2) awake_since_ = now;
   const bool listened = now - awake_since_ >= kLease;
 
-  const absl::Status status = database_.Transact(Database::Access::kWrite, [&](Transaction& store) {
+  absl::Status status = database_.Transact(Database::Access::kWrite, [&](Transaction& store) {
     for (; hang_up_due(); hang_ups_.pop_front()) {
       ExpireLeasesOf(store, hang_ups_.front().second, now);
     }

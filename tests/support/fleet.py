@@ -111,7 +111,7 @@ class Fleet(Gradgate):
     """Any number of coordinators on one store, and workers with tests/support/stand_in.cc."""
 
     def __init__(self, folder, store=None):
-        super().__init__(folder, os.environ.get("GRADGATE_TEST_PROGRAM", "gradgate"))
+        super().__init__(folder, os.environ.get("GRADGATE_TEST_BINARY", "gradgate"))
         self.env["STAND_IN_LOG"] = str(self.folder / "starts")
         self.env["STAND_IN_PACE"] = str(self.folder / "pace")
         (self.folder / "starts").touch()
