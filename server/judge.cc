@@ -11,6 +11,9 @@
 namespace gradgate {
 namespace {
 
+// Sharing a core and its caches does no worse than this.
+constexpr double kMostFromCrowding = 3;
+
 bool StandsOut(const v1::Comparison& comparison) {
   return comparison.change() != v1::CHANGE_SAME && comparison.change() != v1::CHANGE_NO_BASELINE;
 }
@@ -180,7 +183,9 @@ bool Judge::Compare(const v1::Result& result, int64_t timings_in_run,
   Deviation deviation = Deviate(timing, baseline->expected,
                                 Threshold(StepFor(result).options(), kThresholdAcrossProcesses),
                                 ZForFamily(timings_in_run));
-  const bool excused = timing.throttled() && deviation.change == v1::CHANGE_SLOWER;
+  const bool on_cpu = result.device() == "cpu";
+  const bool excused = timing.throttled() && deviation.change == v1::CHANGE_SLOWER &&
+                       (!on_cpu || deviation.ratio.estimate < kMostFromCrowding);
   if (excused) deviation.change = v1::CHANGE_INCONCLUSIVE;
   comparison.set_baseline(baseline->run);
   comparison.set_seconds(timing.median_seconds());
@@ -193,8 +198,9 @@ bool Judge::Compare(const v1::Result& result, int64_t timings_in_run,
   comparison.set_change(settled.value_or(deviation.change));
   comparison.clear_message();
   if (settled == v1::CHANGE_INCONCLUSIVE) {
-    comparison.set_message(excused ? "the GPU was throttled"
-                                   : "too near the noise between runs to tell");
+    comparison.set_message(!excused ? "too near the noise between runs to tell"
+                           : on_cpu ? "other programs kept the machine busy"
+                                    : "the GPU was throttled");
   } else if (baseline->torch != result.fingerprint().torch()) {
     comparison.set_message(absl::StrCat("the baseline had PyTorch ", baseline->torch));
   }

@@ -67,6 +67,7 @@ class SweepTest : public QueueTest {
         v1::Timing& timing = *result.add_timings();
         timing.set_phase(v1::PHASE_FORWARD);
         timing.set_median_seconds(*next);
+        timing.set_throttled(crowded_);
         timing.set_low_seconds(*next);
         timing.set_high_seconds(*next++);
       }
@@ -100,6 +101,7 @@ class SweepTest : public QueueTest {
     return Call(ReadRun, request).ok();
   }
 
+  bool crowded_ = false;
   std::string cpu_ = "one kind";
 };
 
@@ -110,6 +112,15 @@ TEST_F(SweepTest, ASlowdownIsReportedOnlyOnceARerunHasConfirmedIt) {
   EXPECT_EQ(fluke.results_size(), 1);
   EXPECT_EQ(OutcomeOf(Run(Bench("a", baseline), {1.5, 1.5})), Outcome::kSlower);
   EXPECT_EQ(OutcomeOf(Run(Bench("a", baseline), {1.5, 0.5, 1.5, 0.5})), Outcome::kNoAnswer);
+}
+
+TEST_F(SweepTest, ABusyMachineConfirmsNoSlowdownThatItCouldExplain) {
+  const std::string baseline = Run(Bench("a"), {1}).id();
+  crowded_ = true;
+  const v1::Run near = Run(Bench("a", baseline), {1.4, 1.4});
+  EXPECT_EQ(near.comparisons(0).change(), v1::CHANGE_INCONCLUSIVE);
+  EXPECT_EQ(near.comparisons(0).message(), "other programs kept the machine busy");
+  EXPECT_EQ(Run(Bench("a", baseline), {5, 5}).comparisons(0).change(), v1::CHANGE_SLOWER);
 }
 
 TEST_F(SweepTest, TheBaselinesOwnFilesTellSlowerCodeFromASlowerMachine) {

@@ -16,15 +16,26 @@ class Preemption {
   void Start();
   double Without(double seconds);
 
+  // Whether other programs have kept the thread waiting for much of the time since the last call.
+  // They then shared its caches too, which no subtraction undoes.
+  bool Crowded();
+
  private:
-  // The time spent waiting for a core so far. Zero on a kernel that does not say.
-  double Waited() const;
+  struct Account {
+    double ran = 0, waited = 0;
+  };
+
+  // The time spent on a core and waiting for one, so far. Zero on a kernel that does not say.
+  Account Read() const;
 
   const int statistics_;
   // The last sample was long, so this one is likely to be.
   bool watching_ = false;
   double waited_ = 0;
   double computed_ = 0;
+  // At the last call of Crowded.
+  Account since_;
+  double computed_since_;
 };
 
 }  // namespace gradgate::timing

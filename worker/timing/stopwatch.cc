@@ -98,7 +98,7 @@ void Stopwatch::ReportClocks(v1::Timing& timing) {
   const Gpu::Clocks clocks = std::exchange(worst_, std::nullopt).value_or(Gpu::Clocks());
   timing.set_gpu_clock_mhz(clocks.core_mhz);
   timing.set_gpu_memory_clock_mhz(clocks.memory_mhz);
-  timing.set_throttled(clocks.throttled);
+  timing.set_throttled(device_.is_cpu() ? preemption_.Crowded() : clocks.throttled);
 }
 
 v1::Fingerprint Stopwatch::Fingerprint() const {
