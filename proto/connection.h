@@ -38,10 +38,10 @@ class Connection {
                                                              Response*),
                                 const Request& request, const std::stop_token& stop = {}) const {
     Response response;
-    const absl::Status status = Try(request.ByteSizeLong(), /*endless=*/false, stop,
-                                    [&](Stub& stub, grpc::ClientContext& context) {
-                                      return (stub.*method)(&context, request, &response);
-                                    });
+    absl::Status status = Try(request.ByteSizeLong(), /*endless=*/false, stop,
+                              [&](Stub& stub, grpc::ClientContext& context) {
+                                return (stub.*method)(&context, request, &response);
+                              });
     if (!status.ok()) return status;
     return response;
   }

@@ -77,6 +77,7 @@ std::vector<Tensor> Stack(const Shape& shape, const Tensor& input, at::TensorLis
 
   Tensor x = Widened(input).flatten(0, -2);
   std::vector<Tensor> initial;
+  initial.reserve(state.size());
   for (size_t k = 0; k < state.size(); ++k) {
     initial.push_back(Checked(k == 0 ? "hidden state" : "hidden cell state", state[k],
                               {count, layer.batch_sizes[0], k == 0 ? width : hidden}, x));

@@ -117,7 +117,7 @@ TEST_F(SweepTest, ASlowdownIsReportedOnlyOnceARerunHasConfirmedIt) {
 TEST_F(SweepTest, ABusyMachineConfirmsNoSlowdownThatItCouldExplain) {
   const std::string baseline = Run(Bench("a"), {1}).id();
   crowded_ = true;
-  const v1::Run near = Run(Bench("a", baseline), {1.4, 1.4});
+  const v1::Run near = Run(Bench("a", baseline), {1.4, 1.4, 1.4, 1.4});
   EXPECT_EQ(near.comparisons(0).change(), v1::CHANGE_INCONCLUSIVE);
   EXPECT_EQ(near.comparisons(0).message(), "other programs kept the machine busy");
   EXPECT_EQ(Run(Bench("a", baseline), {5, 5}).comparisons(0).change(), v1::CHANGE_SLOWER);
