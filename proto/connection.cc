@@ -1,5 +1,7 @@
 #include "proto/connection.h"
 
+#include <openssl/crypto.h>
+
 #include <atomic>
 #include <chrono>
 #include <utility>
@@ -18,6 +20,9 @@ namespace {
 
 // Longer than any long poll or transaction.
 constexpr std::chrono::seconds kCallDeadline(30);
+
+// gRPC's threads outlive main, so OpenSSL must not tear itself down under them.
+[[maybe_unused]] const int kOpenSslStays = OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
 
 struct Line {
   std::string address;

@@ -1,5 +1,6 @@
 """`python -m _queue_peers ray|celery TASKS WORKERS` prints the empty tasks a second of each round."""
 
+import gc
 import subprocess
 import sys
 import tempfile
@@ -59,6 +60,8 @@ def measure_celery(tasks, workers):
                 servers.append(subprocess.Popen(command, **quiet))
                 time.sleep(1)
             measure(run, tasks)
+            # A result that outlives Redis tries for minutes to reach it.
+            gc.collect()
         finally:
             for server in reversed(servers):
                 server.terminate()
