@@ -13,7 +13,8 @@ fuzz() {
   # The first character, modulo 5, chooses the parser.
   for seed in '2dir/cases.py::f*/[ab]' '2op:aten::gelu' '3*/5 2-4 1,15 jan-mar mon' '3@daily' \
     '41.5GiB' '490s' '45%' '0rows=8,cols=64' $'1a/b.py\nc.py'; do
-    printf %s "$seed" >"$folder/corpus/seed$((count++))"
+    printf %s "$seed" >"$folder/corpus/seed$count"
+    count=$((count + 1))
   done
   # shellcheck disable=SC2046  # The flags are words.
   "$tools/bin/clang" --driver-mode=g++ -std=c++20 -O1 -g1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
