@@ -25,7 +25,7 @@ constexpr size_t kMaxOutcomeBytes = kMaxMessageBytes - 2 * kBatchBytes;
 
 }  // namespace
 
-Slot::Slot(Crew& crew, JobRunner::Options options)
+Slot::Slot(Crew& crew, const JobRunner::Options& options)
     : crew_(crew),
       runner_(
           options, [this] { return Pulse(); },

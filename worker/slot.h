@@ -28,7 +28,7 @@ class Slot {
     std::atomic<int64_t> last_busy = 0;
   };
 
-  Slot(Crew& crew, JobRunner::Options options);
+  Slot(Crew& crew, const JobRunner::Options& options);
 
   absl::StatusOr<v1::ExecutorReply::Ready> Warm() { return runner_.Warm(); }
 

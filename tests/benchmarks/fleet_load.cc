@@ -173,7 +173,10 @@ void SimulateWorker(const std::string& address, int number, absl::Duration job_t
   request.set_wait_seconds(1);
   std::optional<v1::WorkResponse::Lease> held;
   for (absl::Time done;;) {
-    if (held && absl::Now() >= done) AddReport(*std::exchange(held, {}), request);
+    if (held && absl::Now() >= done) {
+      AddReport(*held, request);
+      held.reset();
+    }
     request.clear_held();
     if (held) *request.add_held() = held->attempt();
     request.set_want(held ? 0 : 1);

@@ -56,7 +56,7 @@ def test_list_prints_one_subject_a_line(cli):
         ("check nn.LSTM --detach", "needs --server"),
         ("check missing.py", "no such file"),
         ("show 123", "no run '123'"),
-        ("server --listen 0.0.0.0:0", "loopback only"),
+        ("server --listen 0.0.0.0:0", "give the server --tls DIR"),
     ],
 )
 def test_a_mistake_gets_exit_2_and_the_way_out(cli, arguments, said):
