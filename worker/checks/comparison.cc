@@ -120,13 +120,16 @@ numeric::Yardstick::Options Comparison::YardstickOptions(const Point& point, Eva
     const double share = sample_.direction == Direction::kReverse
                              ? outputs / std::max<double>(1, static_cast<double>(blocks_[b].size()))
                              : 1;
-    // The rounding of a slope that has saturated reaches a weight multiplied by the other inputs.
-    double saturated = 0;
+    // The rounding of a slope that has saturated reaches a weight multiplied by other inputs: by
+    // one in a layer, and by two in attention.
+    double saturated = 0, largest = 1;
     for (size_t i = 0; options.saturated && i < subject_.inputs().size(); ++i) {
       const Block& other = subject_.inputs()[i];
       if (sample_.direction != Direction::kReverse || subject_.results().size() + i == b) continue;
       const double weight = std::min(1.0, outputs / static_cast<double>(other.size() + 1));
-      saturated = std::max(saturated, weight * Measure(sample_.x, other).rms);
+      const double size = weight * Measure(sample_.x, other).rms;
+      saturated = std::max(saturated, size * largest);
+      largest = std::max(largest, size);
     }
     options.terms.push_back(
         b < subject_.results().size()

@@ -11,6 +11,8 @@ namespace {
 
 // Other random numbers change most outputs by about their own size; rounding does not.
 constexpr double kSameDrawsError = 0.1;
+// With fewer, two sets of draws may be near each other by chance.
+constexpr int64_t kEnoughOutputs = 64;
 
 bool ComputesIn(const Evaluator& evaluator, at::ScalarType type) {
   return numeric::CoarsestEpsilon(evaluator.outputs()) <= FormatOf(type).epsilon;
@@ -159,10 +161,21 @@ numeric::Random Point::RandomFor(uint64_t purpose) const {
 
 bool SameDraws(Evaluator& a, Evaluator& b) {
   const numeric::Vector ours = a.SiteFor({}).y, theirs = b.SiteFor({}).y;
-  const auto difference =
-      numeric::Vector::Generate(ours.size(), [&](int64_t j) { return ours[j] - theirs[j]; });
-  return Measure(difference, difference.all()).rms <=
-         kSameDrawsError * Measure(theirs, theirs.all()).rms;
+  const auto distance = [&](const numeric::Vector& other) {
+    const auto difference =
+        numeric::Vector::Generate(ours.size(), [&](int64_t j) { return ours[j] - other[j]; });
+    return Measure(difference, difference.all()).rms;
+  };
+  if (distance(theirs) <= kSameDrawsError * Measure(theirs, theirs.all()).rms) return true;
+  if (ours.size() < kEnoughOutputs) return false;
+  // Rounding tips a few draws over a threshold, which is far less than other draws do.
+  Evaluator::Call call = a.Prepare(a.Values(a.x()));
+  a.Complete(call, /*other_draws=*/true);
+  if (!a.SameShapes(call.outputs)) return false;
+  Tensors tracked;
+  tracked.reserve(a.tracked().size());
+  for (const size_t k : a.tracked()) tracked.push_back(call.outputs[k]);
+  return 3 * distance(theirs) <= distance(Flatten(std::move(tracked), a.outputs()));
 }
 
 }  // namespace gradgate

@@ -107,15 +107,20 @@ Ladder::Ladder(const Site& site, const Vector& u, const Vector& v, const Backgro
     };
     const bool left_flat = at.minus1 == 0 && at.minus2 == 0;
     const bool right_flat = at.plus1 == 0 && at.plus2 == 0;
-    centrals_.push_back(estimate(at.Slope(step), at.Bar(step), 1, left_flat && right_flat));
+    rungs_.push_back(estimate(at.Slope(step), at.Bar(step), 1, left_flat && right_flat));
     lefts.push_back(estimate((at.minus2 - 4 * at.minus1) / (2 * step), 0, 3, left_flat));
     rights.push_back(estimate((4 * at.plus1 - at.plus2) / (2 * step), 0, 3, right_flat));
     all_flat &= left_flat && right_flat;
   }
-  for (std::vector<Estimate>* rungs : {&centrals_, &lefts, &rights}) CrossCheck(*rungs, ratio);
-  central_ = Best(centrals_, background.noise);
+  for (std::vector<Estimate>* rungs : {&rungs_, &lefts, &rights}) CrossCheck(*rungs, ratio);
+  central_ = Best(rungs_, background.noise);
   left_ = Best(lefts, 3 * background.noise);
   right_ = Best(rights, 3 * background.noise);
+  // On the very edge of a stair, only one side shows the tread.
+  for (const std::vector<Estimate>* side : {&lefts, &rights}) {
+    std::ranges::copy_if(*side, std::back_inserter(rungs_),
+                         [&](const Estimate& rung) { return rung.step < central_.step; });
+  }
   const double v_size = std::sqrt(Dot(v, v, v.all()).sum);
   if (Jumps(site, u, v, top, bottom)) central_ = left_ = right_ = Estimate();
   if (std::abs(central_.slope) <= central_.bar()) {
@@ -143,7 +148,7 @@ Ladder::Interval Ladder::Allowed() const {
 std::optional<Estimate> Ladder::PlateauAt(double claimed) const {
   const double distance = std::abs(claimed - Allowed().middle);
   std::optional<Estimate> best;
-  for (const Estimate& rung : centrals_) {
+  for (const Estimate& rung : rungs_) {
     if (rung.flat && rung.step < kTrulyFlatStep) continue;
     const bool agrees =
         rung.error <= distance / 6 &&

@@ -46,7 +46,7 @@ class Ladder {
   std::optional<Estimate> PlateauAt(double claimed) const;
 
  private:
-  std::vector<Estimate> centrals_;
+  std::vector<Estimate> rungs_;
   Estimate central_, left_, right_;
 };
 

@@ -133,11 +133,14 @@ void Yardstick::MeasureCancellation() {
                                 options_.lenient ? measured / growth : 0);
     // Terms that cancel exactly in the truth, or have saturated there, show no noise at all.
     double unseen = options_.saturated ? options_.epsilon : 0;
-    if (!float64 && TrulyZero(b)) unseen = std::max(options_.epsilon, 0x1p-12);
+    const bool zero = !float64 && TrulyZero(b);
+    if (zero) unseen = std::max(options_.epsilon, 0x1p-12);
     // Nor does a truth that is no more exact show what another order of summing would leave.
     if (options_.truth_epsilon == options_.epsilon) unseen = 8 * options_.epsilon;
     if (options_.higher_order) unseen = std::max(unseen, std::sqrt(options_.epsilon));
-    spreads_[b].cancellation = std::min(measured, cap) + unseen * options_.terms[b];
+    // A zero says nothing of whether its terms were a mean's or a sum's.
+    const double terms = zero ? std::max(options_.terms[b], 2.0) : options_.terms[b];
+    spreads_[b].cancellation = std::min(measured, cap) + unseen * terms;
   }
 }
 
