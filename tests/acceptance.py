@@ -32,7 +32,7 @@ for kind in gradgate.nn.RNN, gradgate.nn.GRU, gradgate.nn.LSTM:
 
 def check(cli, device, *arguments):
     done = cli.run("check", *arguments, "--device", device, status=None)
-    lines = (done.stdout + done.stderr).splitlines()
+    lines = (done.stdout or done.stderr).splitlines()
     print("\n".join(line for line in lines if not line.startswith(("pass", "skipped"))))
     return done.returncode == 0
 
