@@ -13,8 +13,8 @@
 namespace gradgate::rnn {
 namespace {
 
-// The least work that is worth waking a thread for: about 3 µs of each kind.
-constexpr int64_t kLeastMultiplyAddBytes = 1'200'000;
+// The least work that is worth waking a thread for: 2 or 3 µs of each kind.
+constexpr int64_t kLeastMultiplyAddBytes = 800'000;
 constexpr int64_t kLeastGateBytes = 24'000;
 constexpr int64_t kLeastPackedBytes = 100'000;
 
