@@ -23,6 +23,7 @@ std::string SeriesText(const v1::Series& series, bool points) {
     std::string note = shift != series.shifts().end() ? "<- " + ShiftText(*shift) : "";
     if (!points && note.empty() && i + 1 < series.points_size()) continue;
     if (point.run() == series.baseline()) note += note.empty() ? "(baseline)" : " (baseline)";
+    if (point.disturbed()) note += " (disturbed)";
     if (i > 0 && point.torch() != series.points(i - 1).torch()) note += " PyTorch " + point.torch();
     table.push_back({"  " + point.run(), TimeText(point.time()), SecondsText(point.seconds()),
                      ShortLabelsText(point.labels()), note});

@@ -57,11 +57,20 @@ void FillSeries(Transaction& store, const Row& row, const v1::HistoryRequest& re
     }
   }
   std::reverse(series.mutable_points()->pointer_begin(), series.mutable_points()->pointer_end());
-  std::vector<double> seconds;
-  for (const v1::Series::Point& point : series.points()) seconds.push_back(point.seconds());
+  if (series.points().empty()) return;
+  std::vector<double> contentions, seconds;
+  for (const v1::Series::Point& point : series.points()) contentions.push_back(point.contention());
+  const double usual = Quantile(std::move(contentions), 0.25);
+  std::vector<std::string> runs;
+  for (v1::Series::Point& point : *series.mutable_points()) {
+    point.set_disturbed(Disturbed(point.contention(), usual));
+    if (point.disturbed()) continue;
+    seconds.push_back(point.seconds());
+    runs.push_back(point.run());
+  }
   for (const Shift& found : FindShifts(seconds, kThresholdAcrossProcesses)) {
     v1::Series::Shift& shift = *series.add_shifts();
-    shift.set_run(series.points(static_cast<int>(found.index)).run());
+    shift.set_run(runs[found.index]);
     shift.set_ratio(found.ratio);
     shift.set_drift(found.drift);
   }
@@ -106,7 +115,9 @@ std::optional<StoredBaseline> BaselineOf(Transaction& store, const SeriesName& n
                  "AND (run = $2 OR (run > $2 AND steady = 1)) ORDER BY run LIMIT $4",
                  {(*series)[0], (*series)[1], run, kLevelRuns})) {
     const auto point = store.Parse<v1::Series::Point>(row[0]);
-    if (baseline.run.empty()) baseline = {point.run(), point.torch()};
+    if (baseline.run.empty()) {
+      baseline = {point.run(), point.torch(), {.contention = point.contention()}};
+    }
     baseline.expected.seconds.push_back(point.seconds());
   }
   if (baseline.run.empty()) return std::nullopt;
@@ -132,10 +143,11 @@ void RecordTimings(Transaction& store, int64_t run, const v1::Run& summary,
     const auto series = store.First(
         "INSERT INTO series VALUES ((SELECT coalesce(max(number), 0) + 1 FROM series), "
         "$1, $2, $3, $4, $5, $6, $7) ON CONFLICT (schedule, key) DO UPDATE SET "
-        "baseline = CASE WHEN $5 = $8 THEN $3 ELSE series.baseline END, "
+        "baseline = CASE WHEN $5 IN ($8, $9) THEN $3 ELSE series.baseline END, "
         "updated = $4, change = $5, ratio = $6, description = $7 RETURNING number",
         {name.schedule, name.key, run, absl::ToUnixMicros(now), comparison.change(),
-         comparison.ratio(), Describe(summary, result, timing.phase()), v1::CHANGE_FASTER});
+         comparison.ratio(), Describe(summary, result, timing.phase()), v1::CHANGE_FASTER,
+         v1::CHANGE_NO_BASELINE});
     if (!series) return;
     v1::Series::Point point;
     point.set_run(summary.id());
@@ -143,6 +155,7 @@ void RecordTimings(Transaction& store, int64_t run, const v1::Run& summary,
     point.set_seconds(timing.median_seconds());
     point.set_low_seconds(timing.low_seconds());
     point.set_high_seconds(timing.high_seconds());
+    point.set_contention(timing.contention());
     *point.mutable_labels() = summary.labels();
     point.set_torch(result.fingerprint().torch());
     store.Run("INSERT INTO points VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",

@@ -1,8 +1,9 @@
 // Stored timings as series, each schedule's baselines, and mutes.
 //
 // A series is one phase of one case, in one setting, on like hardware, by one schedule (or by
-// none). Its baseline is its first run, until a change is accepted or it is confirmed to be faster.
-// So a slowdown is reported each night until someone deals with it, and a slow drift adds up.
+// none). Its baseline is its first run, until a change is accepted, it is confirmed to be faster,
+// or it proves to have been disturbed. So a slowdown is reported each night until someone deals
+// with it, and a slow drift adds up.
 #pragma once
 
 #include <optional>

@@ -166,9 +166,10 @@ absl::StatusOr<StoredBaseline> Judge::Baseline(const v1::Result& result, v1::Pha
                                             there, ", and this from ",
                                             HardwareText(result.fingerprint())));
   }
-  return StoredBaseline{before->id().substr(0, before->id().find('-')),
-                        before->fingerprint().torch(),
-                        {.seconds = {timing->median_seconds()}}};
+  return StoredBaseline{
+      before->id().substr(0, before->id().find('-')),
+      before->fingerprint().torch(),
+      {.seconds = {timing->median_seconds()}, .contention = timing->contention()}};
 }
 
 bool Judge::Compare(const v1::Result& result, int64_t timings_in_run,
@@ -184,7 +185,16 @@ bool Judge::Compare(const v1::Result& result, int64_t timings_in_run,
                                 Threshold(StepFor(result).options(), kThresholdAcrossProcesses),
                                 ZForFamily(timings_in_run));
   const bool on_cpu = result.device() == "cpu";
-  const bool excused = timing.throttled() && deviation.change == v1::CHANGE_SLOWER &&
+  if (deviation.change != v1::CHANGE_SAME && deviation.ratio.estimate < 1 &&
+      deviation.ratio.estimate > 1 / kMostFromCrowding &&
+      Disturbed(baseline->expected.contention, timing.contention())) {
+    comparison.set_change(v1::CHANGE_NO_BASELINE);
+    comparison.set_message("other programs slowed the baseline");
+    return true;
+  }
+  const bool crowded =
+      timing.throttled() || Disturbed(timing.contention(), baseline->expected.contention);
+  const bool excused = crowded && deviation.change == v1::CHANGE_SLOWER &&
                        (!on_cpu || deviation.ratio.estimate < kMostFromCrowding);
   if (excused) deviation.change = v1::CHANGE_INCONCLUSIVE;
   comparison.set_baseline(baseline->run);

@@ -18,6 +18,8 @@ constexpr double kMedianStep = 0.6745 * std::numbers::sqrt2;
 // With more doubt than this, a series cannot be called the same.
 constexpr double kWidestSame = 0.2;
 constexpr size_t kShortestDrift = 4;
+// A core that is shared all the time has half as much contention again.
+constexpr double kDisturbance = 1.1;
 
 using Logs = std::span<const double>;
 
@@ -121,6 +123,10 @@ double RunNoise(const std::vector<double>& seconds) {
     steps.push_back(std::abs(std::log(seconds[i] / seconds[i - 1])));
   }
   return Median(std::move(steps)) / kMedianStep;
+}
+
+bool Disturbed(double contention, double usual) {
+  return usual > 0 && contention > kDisturbance * usual;
 }
 
 Deviation Deviate(const v1::Timing& timing, const Expectation& expected, double threshold,

@@ -13,11 +13,17 @@ namespace gradgate {
 // a series too short to say gets that of a quiet machine.
 double RunNoise(const std::vector<double>& seconds);
 
+// Whether a timing with that contention shared its core, unlike one with the `usual`. Zero is
+// unknown.
+bool Disturbed(double contention, double usual);
+
 // What earlier runs lead one to expect.
 struct Expectation {
   // The medians of the runs that set the level. Not empty.
   std::vector<double> seconds;
   double noise = RunNoise({});
+  // Of the first of those runs.
+  double contention = 0;
 };
 
 struct Deviation {

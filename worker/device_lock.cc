@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <tuple>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
@@ -63,7 +64,31 @@ void Unlock(int file) {
   close(file);
 }
 
+// In a folder that all can write to, so only a file that the user made will do.
+int OpenQuietCore() {
+  const std::string path = absl::StrCat(Folder(), "/quiet-core-", geteuid());
+  const int file = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+  struct stat status{};
+  if (fstat(file, &status) == 0 && status.st_uid == geteuid() && status.st_nlink == 1) return file;
+  close(file);
+  return -1;
+}
+
 }  // namespace
+
+double RecallQuietCore() {
+  const int file = OpenQuietCore();
+  double contention = 0;
+  const bool whole = read(file, &contention, sizeof contention) == sizeof contention;
+  close(file);
+  return whole && contention > 0 ? contention : 0;
+}
+
+void RememberQuietCore(double contention) {
+  const int file = OpenQuietCore();
+  std::ignore = write(file, &contention, sizeof contention);
+  close(file);
+}
 
 absl::StatusOr<std::unique_ptr<DeviceLock>> DeviceLock::Acquire(
     const std::string& gpu, bool exclusive, const std::function<bool()>& wanted) {

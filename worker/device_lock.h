@@ -28,4 +28,9 @@ class DeviceLock {
   std::vector<int> files_;
 };
 
+// The contention that this host's cores have when they are quiet, or zero. Kept beside the locks,
+// for each user, so that a short command knows it too. Losing it costs only precision.
+double RecallQuietCore();
+void RememberQuietCore(double contention);
+
 }  // namespace gradgate

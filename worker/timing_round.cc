@@ -9,6 +9,7 @@
 #include "absl/time/clock.h"
 #include "proto/outcome.h"
 #include "proto/status_macros.h"
+#include "worker/device_lock.h"
 
 namespace gradgate {
 namespace {
@@ -99,7 +100,9 @@ class Referee {
   absl::Status Measure(v1::Phase phase, int sides) {
     timing::Rule rule = plan_.rule;
     rule.sides = sides;
+    if (gauged()) rule.quiet = RecallQuietCore();
     ASSIGN_OR_RETURN(const timing::Samples samples, Collect(rule, phase, false));
+    if (gauged()) RememberQuietCore(samples.quiet);
     if (sides == 2) round_.ratios[phase] = timing::Ratio(samples, rule.z);
     for (int side = 0; side < sides; ++side) {
       v1::ExecutorRequest request;
@@ -133,10 +136,11 @@ class Referee {
         SteadySeconds);
   }
 
-  absl::StatusOr<std::vector<double>> Take(const std::vector<timing::Turn>& turns, v1::Phase phase,
-                                           bool cold) {
+  absl::StatusOr<timing::Block> Take(const std::vector<timing::Turn>& turns, v1::Phase phase,
+                                     bool cold) {
     const bool apart = plan_.two_processes();
-    std::vector<double> seconds;
+    timing::Block block;
+    std::vector<double>& seconds = block.seconds;
     while (seconds.size() < turns.size()) {
       const int side = turns[seconds.size()].side;
       v1::ExecutorRequest request;
@@ -144,6 +148,7 @@ class Referee {
       sample.set_phase(phase);
       sample.set_cold(cold);
       sample.set_rewarm(apart);
+      sample.set_gauge(gauged());
       for (size_t i = seconds.size(); i < (apart ? seconds.size() + 1 : turns.size()); ++i) {
         sample.add_sides(turns[i].side);
         sample.add_calls(turns[i].calls);
@@ -156,11 +161,14 @@ class Referee {
       const absl::Cleanup resume = [&] { signal_other(SIGCONT); };
       ASSIGN_OR_RETURN(const v1::ExecutorReply reply, Ask(side, request));
       seconds.insert(seconds.end(), reply.sample_seconds().begin(), reply.sample_seconds().end());
+      block.contention = reply.contention();
     }
-    return seconds;
+    return block;
   }
 
   bool on_cpu() const { return plan_.contenders.front().task.device() == "cpu"; }
+  // In turns contention cancels, and several threads may contend with each other.
+  bool gauged() const { return on_cpu() && sides_ == 1 && plan_.threads == 1; }
 
   const RoundPlan& plan_;
   const int sides_;

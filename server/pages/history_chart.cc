@@ -32,10 +32,11 @@ Axis SecondsAxis(const v1::Series& series) {
 }
 
 std::string Note(const Point& point) {
-  return absl::StrFormat("%s (%s to %s)\nrun %s, %s\n%s\nPyTorch %s", SecondsText(point.seconds()),
-                         SecondsText(point.low_seconds()), SecondsText(point.high_seconds()),
-                         point.run(), TimeText(point.time()), ShortLabelsText(point.labels()),
-                         point.torch());
+  return absl::StrFormat("%s (%s to %s)%s\nrun %s, %s\n%s\nPyTorch %s",
+                         SecondsText(point.seconds()), SecondsText(point.low_seconds()),
+                         SecondsText(point.high_seconds()),
+                         point.disturbed() ? ", disturbed by other programs" : "", point.run(),
+                         TimeText(point.time()), ShortLabelsText(point.labels()), point.torch());
 }
 
 void DrawShifts(const v1::Series& series, const Axis& runs, Picture& chart) {

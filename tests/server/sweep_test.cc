@@ -45,7 +45,9 @@ class SweepTest : public QueueTest {
 
   // A new scheduler each time, as after a restart. Returns the schedule's last run.
   std::string Tick() {
-    const auto checkout = [](const v1::Schedule&) { return absl::UnavailableError("no such ref"); };
+    const auto checkout = [](const v1::Schedule& schedule) {
+      return absl::UnavailableError("no such ref in " + schedule.repository());
+    };
     EXPECT_TRUE(Scheduler(*database_, "", checkout, [this] { return now_; }).Tick().ok());
     return Call(EditSchedules, v1::ScheduleRequest())->schedules(0).last_run().id();
   }
@@ -68,6 +70,7 @@ class SweepTest : public QueueTest {
         timing.set_phase(v1::PHASE_FORWARD);
         timing.set_median_seconds(*next);
         timing.set_throttled(crowded_);
+        timing.set_contention(contention_);
         timing.set_low_seconds(*next);
         timing.set_high_seconds(*next++);
       }
@@ -102,6 +105,7 @@ class SweepTest : public QueueTest {
   }
 
   bool crowded_ = false;
+  double contention_ = 1.4;
   std::string cpu_ = "one kind";
 };
 
@@ -121,6 +125,21 @@ TEST_F(SweepTest, ABusyMachineConfirmsNoSlowdownThatItCouldExplain) {
   EXPECT_EQ(near.comparisons(0).change(), v1::CHANGE_INCONCLUSIVE);
   EXPECT_EQ(near.comparisons(0).message(), "other programs kept the machine busy");
   EXPECT_EQ(Run(Bench("a", baseline), {5, 5}).comparisons(0).change(), v1::CHANGE_SLOWER);
+}
+
+TEST_F(SweepTest, ASharedCoreMakesNoChangeAndNoLastingBaseline) {
+  const auto night = [&](double contention, const std::vector<double>& seconds) {
+    contention_ = contention;
+    return Night(seconds).comparisons(0).change();
+  };
+  night(2.2, {1.6});
+  EXPECT_EQ(night(1.4, {1}), v1::CHANGE_NO_BASELINE);
+  EXPECT_EQ(night(1.4, {1}), v1::CHANGE_SAME);
+  for (int i = 0; i < 2; ++i) EXPECT_EQ(night(2.2, {1.6, 1.6, 1.6, 1.6}), v1::CHANGE_INCONCLUSIVE);
+  EXPECT_EQ(night(1.4, {1}), v1::CHANGE_SAME);
+  const v1::Series series = Call(GetHistory, v1::HistoryRequest())->series(0);
+  EXPECT_TRUE(series.shifts().empty());
+  EXPECT_EQ(std::ranges::count_if(series.points(), &v1::Series::Point::disturbed), 3);
 }
 
 TEST_F(SweepTest, TheBaselinesOwnFilesTellSlowerCodeFromASlowerMachine) {
@@ -202,7 +221,16 @@ TEST_F(SweepTest, AFailedCheckoutIsARefusedRun) {
   Schedule("", "repository");
   const v1::Run run = Night({});
   EXPECT_EQ(run.state(), v1::STATE_REFUSED);
-  EXPECT_EQ(run.message(), "no such ref");
+  EXPECT_EQ(run.message(), "no such ref in repository");
+}
+
+TEST_F(SweepTest, ARepositorysCredentialsAreNeverShown) {
+  for (const std::string credentials : {"token", "user:p@ss"}) {
+    Schedule("", "https://" + credentials + "@example.com/a@b.git");
+    EXPECT_EQ(Night({}).message(), "no such ref in https://example.com/a@b.git");
+    EXPECT_EQ(Call(EditSchedules, v1::ScheduleRequest())->schedules(0).repository(),
+              "https://example.com/a@b.git");
+  }
 }
 
 TEST_F(SweepTest, RetentionDropsOldRunsListingsAndLooseChunksButNoBaselineInUse) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <map>
 
 #include "proto/status_macros.h"
 
@@ -23,6 +24,12 @@ constexpr int kWarmUpRepeats = 4;
 constexpr double kStillWarming = 0.9;
 // The half-width of a stable median's interval.
 constexpr double kPrecision = 0.01;
+// Blocks within this factor of the least contention are alike.
+constexpr double kCalm = 1.04;
+// Each block has its inputs in other memory.
+constexpr size_t kLeastBlocks = 4;
+// On a host that is never quiet any more, each budget spent in vain raises what counts as quiet.
+constexpr double kResignation = 1.02;
 
 struct Counts {
   // Always taken; needed to stop before the budget ends; never exceeded by more than a block.
@@ -32,6 +39,8 @@ struct Counts {
 };
 constexpr Counts kAlone = {5, 10, 400, 0.09};
 constexpr Counts kInTurns = {8, 20, 1000, 0.03};
+
+using Sides = std::vector<std::vector<double>>;
 
 int CallsFor(double each) {
   return static_cast<int>(std::clamp<double>(std::round(kSampleSeconds / each), 1, kMaxCalls));
@@ -50,7 +59,8 @@ absl::StatusOr<std::vector<double>> WarmUp(const Rule& rule, const Take& take, c
     std::vector<Turn> turns;
     turns.reserve(count);
     for (int i = 0; i < count; ++i) turns.push_back({i % rule.sides, calls[i % rule.sides]});
-    ASSIGN_OR_RETURN(const std::vector<double> seconds, take(turns));
+    ASSIGN_OR_RETURN(const Block taken, take(turns));
+    const std::vector<double>& seconds = taken.seconds;
     bool warming = round < kLeastWarmUps;
     for (size_t i = 0; i < turns.size(); ++i) {
       const int side = turns[i].side;
@@ -79,11 +89,28 @@ bool Stable(const Rule& rule, const Samples& samples) {
          std::max(rule.threshold / 3, std::abs(std::log(ratio.estimate)) / 8);
 }
 
+// Gives `samples` the calmest of `blocks`, and returns how many those are.
+size_t KeepCalmest(const std::multimap<double, Sides>& blocks, size_t least, Samples& samples) {
+  for (std::vector<double>& side : samples.seconds) side.clear();
+  size_t kept = 0;
+  double sum = 0;
+  for (const auto& [contention, block] : blocks) {
+    if (contention > kCalm * blocks.begin()->first && samples.seconds[0].size() >= least) break;
+    for (size_t side = 0; side < block.size(); ++side) {
+      std::ranges::copy(block[side], std::back_inserter(samples.seconds[side]));
+    }
+    sum += contention;
+    ++kept;
+  }
+  samples.contention = sum / static_cast<double>(kept);
+  return kept;
+}
+
 }  // namespace
 
 absl::StatusOr<Samples> Collect(const Rule& rule, const Take& take, const Clock& clock) {
   const double start = clock();
-  Samples samples{.seconds = std::vector<std::vector<double>>(rule.sides)};
+  Samples samples{.seconds = Sides(rule.sides)};
   ASSIGN_OR_RETURN(const std::vector<double> each, WarmUp(rule, take, clock, samples.calls));
   double round_seconds = 0;
   for (int side = 0; side < rule.sides; ++side) round_seconds += each[side] * samples.calls[side];
@@ -91,6 +118,7 @@ absl::StatusOr<Samples> Collect(const Rule& rule, const Take& take, const Clock&
       static_cast<int>(std::clamp<double>(kBlockSeconds / round_seconds, 1, kMaxBlock));
   const Counts counts = rule.sides == 1 ? kAlone : kInTurns;
 
+  std::multimap<double, Sides> blocks;
   // The sides alternate, so each always follows the other, and they lead a block in turn.
   for (int leader = 0;; leader = (leader + 1) % rule.sides) {
     std::vector<Turn> turns;
@@ -98,15 +126,22 @@ absl::StatusOr<Samples> Collect(const Rule& rule, const Take& take, const Clock&
       const int side = (leader + i) % rule.sides;
       turns.push_back({side, samples.calls[side]});
     }
-    ASSIGN_OR_RETURN(const std::vector<double> seconds, take(turns));
-    for (size_t i = 0; i < turns.size(); ++i) samples.seconds[turns[i].side].push_back(seconds[i]);
+    ASSIGN_OR_RETURN(const Block taken, take(turns));
+    Sides& sides = blocks.emplace(taken.contention, rule.sides)->second;
+    for (size_t i = 0; i < turns.size(); ++i) sides[turns[i].side].push_back(taken.seconds[i]);
 
-    const size_t taken = samples.seconds[0].size();
+    const size_t kept_blocks = KeepCalmest(blocks, counts.least, samples);
+    const size_t kept = samples.seconds[0].size();
     samples.elapsed = clock() - start;
-    if (taken < counts.least) continue;
+    if (kept < counts.least) continue;
     samples.stable = Stable(rule, samples);
-    if (taken >= counts.most || samples.elapsed >= rule.sides * rule.budget_seconds ||
-        (samples.stable && taken >= counts.early && samples.elapsed >= counts.seconds)) {
+    const bool calm = rule.quiet == 0 || samples.contention <= kCalm * rule.quiet;
+    const bool precise = samples.stable && kept >= counts.early && kept_blocks >= kLeastBlocks &&
+                         samples.elapsed >= counts.seconds;
+    if ((calm && (precise || kept >= counts.most)) ||
+        samples.elapsed >= rule.sides * rule.budget_seconds) {
+      samples.quiet = blocks.begin()->first;
+      if (rule.quiet > 0) samples.quiet = std::min(samples.quiet, kResignation * rule.quiet);
       return samples;
     }
   }
@@ -129,6 +164,7 @@ void Summarise(const Samples& samples, int side, v1::Timing& timing) {
   timing.set_calls_per_sample(samples.calls[side]);
   timing.set_measuring_seconds(samples.elapsed);
   timing.set_stable(samples.stable);
+  timing.set_contention(samples.contention);
 }
 
 }  // namespace gradgate::timing

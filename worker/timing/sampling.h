@@ -17,8 +17,15 @@ struct Turn {
   int calls = 1;
 };
 
-// Takes the samples in order, and returns the seconds for one call in each.
-using Take = std::function<absl::StatusOr<std::vector<double>>(const std::vector<Turn>&)>;
+struct Block {
+  // For one call, in each sample.
+  std::vector<double> seconds;
+  // As in v1::Timing.
+  double contention = 0;
+};
+
+// Takes the samples in order.
+using Take = std::function<absl::StatusOr<Block>(const std::vector<Turn>&)>;
 // In seconds, from any origin.
 using Clock = std::function<double()>;
 
@@ -31,6 +38,8 @@ struct Rule {
   // For two sides: the smallest change that matters, and the width of the ratio's interval.
   double threshold = kThresholdInOneProcess;
   double z = kZ95;
+  // The contention of a core that is not shared, if it is known.
+  double quiet = 0;
 };
 
 struct Samples {
@@ -40,10 +49,14 @@ struct Samples {
   double elapsed = 0;
   // The estimate was precise enough before the budget ended.
   bool stable = false;
+  double contention = 0;
+  // For the next rule.
+  double quiet = 0;
 };
 
 // Warms up, then samples until the estimate is stable or the budget ends. The estimate is the
-// median of one side, or the ratio of two.
+// median of one side, or the ratio of two. Keeps the blocks with the least contention, and while
+// even those have more than a quiet core, only the budget ends it.
 absl::StatusOr<Samples> Collect(const Rule& rule, const Take& take, const Clock& clock);
 
 // Side 0's time over side 1's: the median over pairs, so that what slows both cancels.

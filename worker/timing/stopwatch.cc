@@ -18,7 +18,7 @@ namespace gradgate::timing {
 namespace {
 
 // Raise the number whenever a change here or in sampling.cc would move the times.
-constexpr const char* kHostMethod = "host-clock-1";
+constexpr const char* kHostMethod = "host-clock-2";
 constexpr const char* kDeviceMethod = "device-events-1";
 // Larger than the L2 cache of any current GPU, for when the driver does not say.
 constexpr int64_t kDefaultFlushBytes = int64_t{256} << 20;

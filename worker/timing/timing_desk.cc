@@ -9,6 +9,7 @@
 #include "proto/text.h"
 #include "worker/checks/check_case.h"
 #include "worker/subjects/errors.h"
+#include "worker/timing/contention.h"
 #include "worker/timing/timer.h"
 
 namespace gradgate::timing {
@@ -75,11 +76,15 @@ void TimingDesk::Sample(const v1::ExecutorRequest::Sample& request, v1::Executor
     for (const std::unique_ptr<Timer>& timer : timers_) {
       if (timer && request.sides_size() >= kSamplesWorthRelocating) timer->Relocate();
     }
+    ContentionGauge gauge;
+    if (request.gauge()) gauge.Read();
     for (int i = 0; i < request.sides_size(); ++i) {
       Timer& timer = At(request.sides(i));
       if (request.rewarm()) timer.Sample(request.phase(), 1);
       reply.add_sample_seconds(timer.Sample(request.phase(), request.calls(i), request.cold()));
+      if (request.gauge()) gauge.Read();
     }
+    if (request.gauge()) reply.set_contention(gauge.Mean());
     for (const std::unique_ptr<Timer>& timer : timers_) {
       if (timer) timer->stopwatch().WatchClocks();
     }

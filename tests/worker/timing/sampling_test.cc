@@ -11,13 +11,17 @@ namespace {
 struct Machine {
   // The seconds for one call of a side, at a time.
   std::function<double(int side, double now)> cost;
+  std::function<double(double now)> contention = [](double) { return 0; };
   double now = 0;
 
   Samples Run(const Rule& rule) {
     const auto take = [&](const std::vector<Turn>& turns) {
-      std::vector<double> seconds;
-      for (const Turn& turn : turns) now += turn.calls * seconds.emplace_back(cost(turn.side, now));
-      return seconds;
+      Block block{.contention = contention(now)};
+      for (const Turn& turn : turns) {
+        now += turn.calls * block.seconds.emplace_back(cost(turn.side, now));
+      }
+      block.contention = (block.contention + contention(now)) / 2;
+      return block;
     };
     return Collect(rule, take, [&] { return now; }).value();
   }
@@ -47,6 +51,33 @@ TEST(Sampling, WarmUpLastsWhileCallsGetFasterAndIsLeftOut) {
   const Samples samples =
       Machine{[&](int, double) { return cost = std::max(cost / 2, 1e-4); }}.Run({});
   EXPECT_EQ(std::ranges::max(samples.seconds[0]), 1e-4);
+}
+
+// Its core is shared until `quiet_from`.
+Machine SharedUntil(double quiet_from) {
+  return {[=](int, double now) { return now < quiet_from ? 160e-6 : 100e-6; },
+          [=](double now) { return now < quiet_from ? 2.2 : 1.4; }};
+}
+
+TEST(Sampling, WaitsForAQuietCoreAndKeepsOnlyThoseSamples) {
+  const Samples samples = SharedUntil(0.5).Run({.quiet = 1.4});
+  EXPECT_EQ(std::ranges::max(samples.seconds[0]), 100e-6);
+  EXPECT_DOUBLE_EQ(samples.contention, 1.4);
+  EXPECT_LT(samples.elapsed, 0.55);
+}
+
+TEST(Sampling, LearnsWhatIsQuiet) {
+  const Samples samples = SharedUntil(0.06).Run({});
+  EXPECT_EQ(std::ranges::max(samples.seconds[0]), 100e-6);
+  EXPECT_EQ(samples.quiet, 1.4);
+}
+
+TEST(Sampling, StopsWaitingOnAHostThatIsNeverQuietAgain) {
+  Samples samples = SharedUntil(HUGE_VAL).Run({.quiet = 1.4});
+  EXPECT_NEAR(samples.elapsed, 1, 0.01);
+  EXPECT_NEAR(samples.contention, 2.2, 1e-9);
+  for (int run = 0; run < 25; ++run) samples = SharedUntil(HUGE_VAL).Run({.quiet = samples.quiet});
+  EXPECT_LT(samples.elapsed, 0.1);
 }
 
 TEST(Sampling, TheSummaryIgnoresAnOutlier) {
