@@ -1,6 +1,7 @@
 #include "server/schedules.h"
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "proto/names.h"
 #include "proto/status_macros.h"
 #include "proto/text.h"
@@ -18,6 +19,15 @@ constexpr int64_t kMaxSchedules = 200;
 
 std::string OwnerName(const std::string& schedule) { return "schedule " + schedule; }
 
+// `text` without the user and password of an HTTP repository. Even the user alone may be a token.
+std::string WithoutCredentials(std::string_view text, std::string_view url) {
+  const size_t scheme = url.find("://"), host = scheme + 3;
+  const size_t at = url.rfind('@', url.find('/', host));
+  if (!url.starts_with("http") || scheme == url.npos || at == url.npos || at < host)
+    return std::string(text);
+  return absl::StrReplaceAll(text, {{url.substr(scheme, at + 1 - scheme), "://"}});
+}
+
 v1::Schedules List(Transaction& store, const std::string& only) {
   v1::Schedules listed;
   for (const Row& row : store.Run(
@@ -25,6 +35,7 @@ v1::Schedules List(Transaction& store, const std::string& only) {
            {only})) {
     v1::Schedule& schedule = *listed.add_schedules() = store.Parse<v1::Schedule>(row[0]);
     schedule.mutable_spec()->clear_bundle();
+    schedule.set_repository(WithoutCredentials(schedule.repository(), schedule.repository()));
     *schedule.mutable_next() = TimestampOf(absl::FromUnixMicros(row[1].Int()));
     if (row[2].Int() != 0) {
       *schedule.mutable_last_run() = RunRecord::Load(store, row[2].Int()).summary();
@@ -137,7 +148,9 @@ absl::Status Scheduler::Fire(const v1::Schedule& schedule, int64_t last_run) {
           "UPDATE schedules SET last_run = $2, triggered = NULL, "
           "next = CASE WHEN $4 = '' AND next < $3 THEN $3 ELSE next END WHERE name = $1",
           {schedule.name(), run.number(), absl::ToUnixMicros(cron.After(now)), pool_});
-      if (!usable.ok()) run.End(v1::STATE_REFUSED, Tail(usable.message()), now);
+      if (usable.ok()) continue;
+      run.End(v1::STATE_REFUSED, Tail(WithoutCredentials(usable.message(), schedule.repository())),
+              now);
     }
     return absl::OkStatus();
   });

@@ -51,14 +51,6 @@ std::string RateText(const v1::Timing& timing) {
 }
 
 // A URL may hold a password or a token before its host.
-std::string WithoutCredentials(std::string url) {
-  const size_t scheme = url.find("://");
-  if (scheme == std::string::npos) return url;
-  const size_t host = scheme + 3, at = url.rfind('@', url.find('/', host));
-  if (at != std::string::npos && at >= host) url.erase(host, at + 1 - host);
-  return url;
-}
-
 }  // namespace
 
 Table ComparisonsTable(const v1::Run& run, bool all) {
@@ -171,8 +163,8 @@ Table SchedulesTable(const v1::Schedules& schedules) {
   for (const v1::Schedule& schedule : schedules.schedules()) {
     std::string suite = schedule.spec().suite();
     if (!schedule.repository().empty()) {
-      absl::StrAppend(&suite, " in ", WithoutCredentials(schedule.repository()),
-                      schedule.ref().empty() ? "" : " at ", schedule.ref());
+      absl::StrAppend(&suite, " in ", schedule.repository(), schedule.ref().empty() ? "" : " at ",
+                      schedule.ref());
     }
     table.push_back({schedule.name(), schedule.cron(),
                      schedule.timezone().empty() ? "UTC" : schedule.timezone(),
