@@ -42,7 +42,7 @@ const std::vector<Fault>& Faults() {
         "log(1/3) and target [1], the sum's gradient at [0, 0, 2] is 1/3, not 0",
         {"gradient"}}},
       {{"nn.LayerNorm/*", "nn.Transformer*", "nn.BatchNorm?d/no_running_stats",
-        "nn.InstanceNorm?d/*"},
+        "nn.InstanceNorm?d/*", "rnn.lstm_layernorm/native"},
        {kNorms, {"forward-over-forward"}},
        {"*/empty_batch", "*/running_stats", "*/momentum", "nn.InstanceNorm?d/eps"}},
       // With running statistics, eval mode takes no moments of the input.
@@ -92,6 +92,18 @@ const std::vector<Fault>& Faults() {
                 {at::kHalf})},
       {{"nn.LPPool?d/*"},
        Overflow("lp_pool with p=2 of [300, 0] is inf, not 300, in float16", {at::kHalf})},
+      {.cases = {"nn.EmbeddingBag/scale_grad_by_freq"},
+       .issue = {.about = "embedding_bag of [0, 0, 1], summed, with scale_grad_by_freq: row 1's "
+                          "gradient is 1/2, not 1",
+                 .checks = {"gradient", "precision"},
+                 .devices = {"cpu"},
+                 .elusive = true},
+       .until = {2, 11}},
+      {.cases = {"nn.ReplicationPad[23]d/overcropped"},
+       .issue = {"replication padding by (-2, -1) of width 2 is refused only when the output is "
+                 "allocated",
+                 {"errors"}},
+       .until = {2, 11}},
   };
   return kFaults;
 }
