@@ -332,11 +332,17 @@ class SuiteReader {
   Suite& suite_;
 };
 
-// YAML's own errors do not name these two, which look like spaces.
-std::string WhitespaceHint(const fs::path& file) {
+// YAML's own errors do not name these, which are easy to overlook.
+std::string Hint(const fs::path& file) {
   std::ifstream stream(file);
   std::string line;
   for (int number = 1; std::getline(stream, line); ++number) {
+    if (line.starts_with("```")) {
+      return absl::StrCat(" (line ", number, " is a Markdown fence, which is not YAML)");
+    }
+    if (absl::StrContains(absl::StripTrailingAsciiWhitespace(line), '\r')) {
+      return " (its lines end with a carriage return alone; save it with LF or CRLF)";
+    }
     const bool tab = line.find('\t') < line.find_first_not_of(" \t");
     if (tab || absl::StrContains(line, "\u00A0")) {
       return absl::StrCat(" (line ", number, " has a ", tab ? "tab" : "no-break space",
@@ -379,8 +385,7 @@ absl::StatusOr<Suite> ReadSuite(const fs::path& file, const std::string& name) {
   suite.spec.mutable_options()->set_action(v1::ACTION_SUITE);
   const absl::Status status = Read(file, suite);
   if (status.ok()) return suite;
-  return absl::InvalidArgumentError(
-      absl::StrCat(name, ":", status.message(), WhitespaceHint(file)));
+  return absl::InvalidArgumentError(absl::StrCat(name, ":", status.message(), Hint(file)));
 }
 
 }  // namespace gradgate

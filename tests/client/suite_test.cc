@@ -73,6 +73,10 @@ TEST(Suite, AMistakeIsRefusedWithItsLine) {
   }
   EXPECT_THAT(std::string(SuiteOf("timings:\n\tphases: forward").status().message()),
               HasSubstr("line 2 has a tab"));
+  EXPECT_THAT(std::string(SuiteOf("subjects: a\rchecks: all\r").status().message()),
+              HasSubstr("carriage return alone"));
+  EXPECT_THAT(std::string(SuiteOf("```yaml\nsubjects: a\n```\n").status().message()),
+              HasSubstr("line 1 is a Markdown fence"));
 }
 
 TEST(Git, NeitherARepositoryNorARefCanBeAnOption) {
