@@ -10,6 +10,7 @@
 #include "proto/verdicts.h"
 #include "server/history.h"
 #include "server/pages/describe.h"
+#include "server/pages/failure_charts.h"
 #include "server/pages/parts.h"
 #include "server/pages/render.h"
 #include "server/pages/views.h"
@@ -133,7 +134,10 @@ json EvidenceData(const v1::CheckResult& check) {
   }
   facts.push_back({"Sizes", SizesText(check.sizes())});
   facts.push_back({"Values", check.profile()});
+  json pictures = json::array();
+  for (const Picture& chart : FailureCharts(mismatch)) pictures.push_back(PictureData(chart, {}));
   return {{"check", Name(check.kind())},
+          {"pictures", std::move(pictures)},
           {"verdict", Name(check.verdict())},
           {"message", Printable(check.message())},
           {"facts", FactsData(facts)}};

@@ -12,10 +12,19 @@ import torch
 from tests.benchmarks import _pytorch_samples
 from tests.support.service import Gradgate
 
+
+def fewest_calls(function, inputs, raise_exception):
+    """What one projection with an error bar calls, and nothing else."""
+    for _ in range(5):
+        outputs = [output for output in function(*inputs) if output.requires_grad]
+    torch.autograd.grad(outputs, inputs, list(map(torch.ones_like, outputs)), allow_unused=True)
+
+
 CHECKERS = {
     "gradgate.gradcheck": gradgate.gradcheck,
     "fast_mode": functools.partial(torch.autograd.gradcheck, fast_mode=True),
     "gradcheck": torch.autograd.gradcheck,
+    "5 + 1 calls": fewest_calls,
 }
 
 

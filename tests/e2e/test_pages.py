@@ -79,6 +79,10 @@ def test_a_failure_shows_its_evidence_and_its_command_replays_it(run_page, fleet
     expect(shown.locator("h1")).to_have_text(f"fail {SUBJECT}")
     expect(shown.locator(".evidence pre")).to_contain_text("is 1.5 times what it should be")
     expect(shown.locator(".facts").first).to_contain_text("In the baseline runpass")
+    assert shown.locator("figure:has(.faulty):has(.entry)").count() == 2
+    # The gap stays high at the steps where the differences are most exact.
+    doubt, gap = (curve.bounding_box() for curve in shown.locator(".curve").all())
+    assert gap["y"] + gap["height"] < doubt["y"] + doubt["height"] / 2
     command = shown.locator(".command code").text_content().split()
     assert command[-2:] == ["--server", fleet.cli.address]
     (again,) = fleet.cli.json(*command[1:], status=1)["results"]

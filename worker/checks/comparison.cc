@@ -245,10 +245,13 @@ Finding Comparison::Judge(const Vector& observed, Part part, const std::string& 
   v1::Mismatch& mismatch = finding.mismatch.emplace();
   const std::vector<int64_t> index = block.IndexOf(deviation->position);
   const size_t number = &block - blocks_.data();
+  const v1::Mismatch::Map map = MapOf(block, yardstick_.WrongRegions(observed, number));
   if (part == Part::kDerivatives && sample_.direction == Direction::kReverse) {
+    *mismatch.mutable_input_map() = map;
     mismatch.set_input(subject_.inputs()[number - subject_.results().size()].name);
     mismatch.mutable_input_index()->Add(index.begin(), index.end());
   } else {
+    *mismatch.mutable_output_map() = map;
     mismatch.set_output(block.name);
     mismatch.mutable_output_index()->Add(index.begin(), index.end());
   }

@@ -55,6 +55,16 @@ Finding FailureOf(const Evaluator& evaluator, const numeric::Fault& fault,
   mismatch.set_expected(fault.measured);
   mismatch.set_bar(fault.bar);
   mismatch.set_pattern(fault.pattern);
+  // Of several entries that show the fault together, the first is no more wrong than the rest.
+  if (one_input) *mismatch.mutable_input_map() = MapOf(input, fault.input_regions);
+  if (fault.outputs_involved == 1)
+    *mismatch.mutable_output_map() = MapOf(output, fault.output_regions);
+  for (const numeric::Estimate& rung : fault.rungs) {
+    v1::Mismatch::Step& step = *mismatch.add_steps();
+    step.set_size(rung.step);
+    step.set_slope(rung.slope);
+    step.set_error(rung.error);
+  }
   finding.tensors = Evidence(evaluator, fault.x, fault.v);
   return finding;
 }

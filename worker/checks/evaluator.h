@@ -92,6 +92,8 @@ class Evaluator final : public numeric::Function {
   // All outputs, and the tangents of y.
   Pushed Push(const Vector& x, const Vector& u);
   bool SameShapes(const Tensors& outputs) const;
+  // Those of all outputs that make y.
+  Tensors Tracked(Tensors outputs) const;
 
   const numeric::Blocks& inputs() const override { return inputs_; }
   const numeric::Blocks& outputs() const override { return outputs_; }
@@ -104,7 +106,6 @@ class Evaluator final : public numeric::Function {
   void DescribeOutputs(const Tensors& outputs);
   void Pin(Tensors& values) const;
   Tensors Invoke(const Tensors& arguments, bool other_draws = false);
-  Tensors Tracked(Tensors outputs) const;
 
   const Instance instance_;
   const Options options_;

@@ -31,6 +31,19 @@ std::string ElementText(const numeric::Block& block, int64_t position) {
   return absl::StrFormat("%s[%s]", block.name, absl::StrJoin(block.IndexOf(position), ", "));
 }
 
+v1::Mismatch::Map MapOf(const numeric::Block& block, const std::vector<numeric::Region>& wrong) {
+  v1::Mismatch::Map map;
+  map.mutable_shape()->Add(block.shape.begin(), block.shape.end());
+  for (const auto& [rows, columns] : wrong) {
+    v1::Mismatch::Map::Region& region = *map.add_wrong();
+    region.set_row_begin(rows.begin);
+    region.set_row_end(rows.end);
+    region.set_column_begin(columns.begin);
+    region.set_column_end(columns.end);
+  }
+  return map;
+}
+
 std::string NumberText(double value, double difference) {
   const double needed = std::ceil(std::log10(std::abs(value / difference))) + 2;
   return absl::StrFormat(

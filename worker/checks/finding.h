@@ -6,6 +6,7 @@
 
 #include "proto/run.pb.h"
 #include "worker/numeric/function.h"
+#include "worker/numeric/region.h"
 #include "worker/subjects/subject.h"
 
 namespace gradgate {
@@ -33,6 +34,8 @@ Finding Combine(Finding a, Finding b);
 
 // "weight[3, 1]".
 std::string ElementText(const numeric::Block& block, int64_t position);
+
+v1::Mismatch::Map MapOf(const numeric::Block& block, const std::vector<numeric::Region>& wrong);
 
 // With enough digits to tell `value` from one that is `difference` away.
 std::string NumberText(double value, double difference);

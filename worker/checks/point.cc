@@ -172,10 +172,7 @@ bool SameDraws(Evaluator& a, Evaluator& b) {
   Evaluator::Call call = a.Prepare(a.Values(a.x()));
   a.Complete(call, /*other_draws=*/true);
   if (!a.SameShapes(call.outputs)) return false;
-  Tensors tracked;
-  tracked.reserve(a.tracked().size());
-  for (const size_t k : a.tracked()) tracked.push_back(call.outputs[k]);
-  return 3 * distance(theirs) <= distance(Flatten(std::move(tracked), a.outputs()));
+  return 3 * distance(theirs) <= distance(Flatten(a.Tracked(call.outputs), a.outputs()));
 }
 
 }  // namespace gradgate

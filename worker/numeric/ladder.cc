@@ -113,6 +113,7 @@ Ladder::Ladder(const Site& site, const Vector& u, const Vector& v, const Backgro
     all_flat &= left_flat && right_flat;
   }
   for (std::vector<Estimate>* rungs : {&rungs_, &lefts, &rights}) CrossCheck(*rungs, ratio);
+  steps_ = rungs_.size();
   central_ = Best(rungs_, background.noise);
   left_ = Best(lefts, 3 * background.noise);
   right_ = Best(rights, 3 * background.noise);

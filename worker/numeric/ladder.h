@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "worker/numeric/function.h"
@@ -28,6 +29,8 @@ class Ladder {
   Ladder(const Site& site, const Vector& u, const Vector& v, const Background& background = {});
 
   const Estimate& central() const { return central_; }
+  // One for each step, the largest first.
+  std::span<const Estimate> centrals() const { return {rungs_.data(), steps_}; }
   const Estimate& left() const { return left_; }
   const Estimate& right() const { return right_; }
 
@@ -46,7 +49,9 @@ class Ladder {
   std::optional<Estimate> PlateauAt(double claimed) const;
 
  private:
+  // The central estimates, and after them some one-sided ones.
   std::vector<Estimate> rungs_;
+  size_t steps_ = 0;
   Estimate central_, left_, right_;
 };
 

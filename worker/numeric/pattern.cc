@@ -9,6 +9,18 @@ namespace {
 
 // Other input tensors are named as wrong only among this many.
 constexpr size_t kMaxOtherInputs = 16;
+// Projections spent on the regions of one tensor, and those times the function's size.
+constexpr int64_t kMaxQuestions = 96;
+constexpr int64_t kRegionWork = int64_t{1} << 21;
+
+// `vector`, zeroed outside the region.
+Vector Within(const Vector& vector, const Block& block, const Region& region) {
+  Vector part(vector.size(), 0);
+  for (const Range range : RangesOf(block, region)) {
+    std::copy_n(vector.data() + range.begin, range.size(), part.data() + range.begin);
+  }
+  return part;
+}
 
 // `vector` with the elements of `block` zeroed whose index in `dimension` lies in `slices`.
 Vector Without(const Vector& vector, const Block& block, size_t dimension, Range slices) {
@@ -65,7 +77,7 @@ std::string Confinement(const Vector& vector, const Block& block, int64_t positi
 
 }  // namespace
 
-std::string DescribePattern(const Site& site, const Fault& fault, Random& random) {
+std::string DescribePattern(const Site& site, Fault& fault, Random& random) {
   const Block& input = BlockAt(site.inputs(), fault.input);
   const Vector everywhere = site.DrawDirection(random);
   const Vector u = everywhere.Only(input);
@@ -104,6 +116,17 @@ std::string DescribePattern(const Site& site, const Fault& fault, Random& random
       text = Confinement(v, BlockAt(site.outputs(), fault.output), fault.output,
                          [&](const Vector& rest) { return clean(u, rest); });
     }
+  }
+
+  const int64_t questions = std::min(kMaxQuestions, kRegionWork / (u.size() + v.size()));
+  const Block& output = BlockAt(site.outputs(), fault.output);
+  if (questions >= kMaxQuestions / 8) {
+    fault.output_regions = FindRegions(output, questions, [&](const Region& region) {
+      return !clean(u, Within(v, output, region));
+    });
+    fault.input_regions = FindRegions(input, questions, [&](const Region& region) {
+      return !clean(Within(u, input, region), v);
+    });
   }
 
   std::vector<std::string> others;

@@ -7,7 +7,8 @@
 
 namespace gradgate::numeric {
 
-// Such as "Only row 128 of `x` is affected." Empty if no simple pattern fits.
-std::string DescribePattern(const Site& site, const Fault& fault, Random& random);
+// Such as "Only row 128 of `x` is affected." Empty if no simple pattern fits. Sets the
+// regions of `fault` too.
+std::string DescribePattern(const Site& site, Fault& fault, Random& random);
 
 }  // namespace gradgate::numeric

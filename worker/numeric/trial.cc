@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "worker/numeric/ladder.h"
 #include "worker/numeric/slope.h"
 
 namespace gradgate::numeric {
@@ -116,6 +115,11 @@ std::pair<int64_t, int64_t> FirstAndCount(const Vector& vector) {
   return {std::ranges::find_if(vector, set) - vector.begin(), std::ranges::count_if(vector, set)};
 }
 
+double UnitOf(const Fault& fault) {
+  return (fault.inputs_involved == 1 ? fault.u[fault.input] : 1) *
+         (fault.outputs_involved == 1 ? fault.v[fault.output] : 1);
+}
+
 }  // namespace
 
 Fault FaultAlong(const Site& site, const Vector& u, const Vector& v, double claimed,
@@ -123,8 +127,7 @@ Fault FaultAlong(const Site& site, const Vector& u, const Vector& v, double clai
   Fault fault{.x = site.x, .u = u, .v = v};
   std::tie(fault.input, fault.inputs_involved) = FirstAndCount(u);
   std::tie(fault.output, fault.outputs_involved) = FirstAndCount(v);
-  const double unit = (fault.inputs_involved == 1 ? u[fault.input] : 1) *
-                      (fault.outputs_involved == 1 ? v[fault.output] : 1);
+  const double unit = UnitOf(fault);
   // Adding zero turns −0 into 0.
   fault.claimed = claimed / unit + 0.0;
   fault.measured = measured / unit + 0.0;
@@ -168,6 +171,11 @@ Ruling Try(const Site& site, Vector u, const Vector& v, const TrialOptions& opti
   if (!(excess > 0)) return {};
   Fault fault = FaultAlong(site, u, v, claimed.sum, middle, radius);
   fault.kinked = ladder.kinked();
+  for (const Estimate& rung : ladder.centrals()) {
+    const double unit = UnitOf(fault);
+    fault.rungs.push_back({rung.slope / unit, rung.error / std::abs(unit),
+                           rung.step * (inputs_moved == 1 ? std::abs(u[first]) : 1)});
+  }
   return {.fault = std::move(fault)};
 }
 

@@ -10,6 +10,8 @@
 #include <string>
 
 #include "worker/numeric/function.h"
+#include "worker/numeric/ladder.h"
+#include "worker/numeric/region.h"
 #include "worker/numeric/slope.h"
 
 namespace gradgate::numeric {
@@ -44,6 +46,10 @@ struct Fault {
   // `measured` ± `bar` spans the one-sided slopes.
   bool kinked = false;
   std::string pattern;
+  // Of the blocks that hold `input` and `output`. Empty if they were not looked for.
+  std::vector<Region> input_regions, output_regions;
+  // The central differences that `measured` was chosen from.
+  std::vector<Estimate> rungs;
   // Where: the site, and the direction and cotangent that show it.
   Vector x, u, v;
 };

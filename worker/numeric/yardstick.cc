@@ -161,14 +161,31 @@ double Yardstick::Allowance(size_t block, int64_t position) const {
          spread.summing + 3 * spread.peer + 4 * format.tiny;
 }
 
+bool Yardstick::Outside(const Vector& actual, size_t block, int64_t position) const {
+  const double allowance = Allowance(block, position);
+  return !(std::abs(actual[position] - truth_[position]) <= allowance) &&
+         std::abs(truth_[position]) + allowance < blocks_[block].format.huge;
+}
+
+std::vector<Region> Yardstick::WrongRegions(const Vector& actual, size_t block) const {
+  constexpr int kQuestions = 256;
+  return FindRegions(blocks_[block], kQuestions, [&](const Region& region) {
+    for (const Range range : RangesOf(blocks_[block], region)) {
+      for (int64_t k = range.begin; k < range.end; ++k) {
+        if (Outside(actual, block, k)) return true;
+      }
+    }
+    return false;
+  });
+}
+
 std::optional<Deviation> Yardstick::Worst(const Vector& actual, size_t block) const {
   Deviation worst;
   double worst_excess = 0, largest_error = 0;
   for (int64_t k = blocks_[block].begin; k < blocks_[block].end; ++k) {
+    if (!Outside(actual, block, k)) continue;
     const double allowance = Allowance(block, k);
     const double error = std::abs(actual[k] - truth_[k]);
-    if (error <= allowance || !(std::abs(truth_[k]) + allowance < blocks_[block].format.huge))
-      continue;
     const double excess = std::isfinite(error) ? error / allowance : kInfinity;
     largest_error = std::max(largest_error, std::isfinite(error) ? error : kInfinity);
     if (excess > worst_excess) worst = {k, actual[k], truth_[k], allowance, worst.count};

@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "worker/numeric/function.h"
+#include "worker/numeric/region.h"
 
 namespace gradgate::numeric {
 
@@ -59,6 +60,9 @@ class Yardstick {
   // True values that are not finite prove nothing, and are passed over.
   std::optional<Deviation> Compare(const Vector& actual, Range range);
 
+  // Where Compare found that block to be outside.
+  std::vector<Region> WrongRegions(const Vector& actual, size_t block) const;
+
   // The largest difference, and the largest allowance, over each tensor's typical size.
   double Error(const Vector& actual, Range range) const;
   double Resolution(Range range);
@@ -68,6 +72,7 @@ class Yardstick {
   void MeasureCancellation();
   void MeasurePeer();
   double Allowance(size_t block, int64_t position) const;
+  bool Outside(const Vector& actual, size_t block, int64_t position) const;
   bool TrulyZero(size_t block) const;
   // Of a block that is truly zero, the size of the terms that cancel in it.
   double Typical(size_t block) const;

@@ -142,5 +142,20 @@ TEST(Derivative, NamesAConstantFactor) {
   EXPECT_THAT(judgement.fault.value_or(Fault()).pattern, testing::HasSubstr("0.5 times"));
 }
 
+TEST(Derivative, AFaultCarriesItsRegionsAndItsSteps) {
+  Elementwise sine = Sine(1000);
+  sine.Plant(700, 31, 0.25);
+  const Fault fault = sine.Judge(Bell(1000, 1), 1).fault.value_or(Fault());
+  ASSERT_EQ(fault.input_regions.size(), 1);
+  ASSERT_EQ(fault.output_regions.size(), 1);
+  const auto columns = [](const Region& region) {
+    return std::pair(region.columns.begin, region.columns.size());
+  };
+  EXPECT_THAT(columns(fault.input_regions[0]), testing::Pair(31, 1));
+  EXPECT_THAT(columns(fault.output_regions[0]), testing::Pair(700, 1));
+  ASSERT_GT(fault.rungs.size(), 10);
+  for (const Estimate& rung : fault.rungs) EXPECT_NEAR(fault.claimed - rung.slope, 0.25, 1e-3);
+}
+
 }  // namespace
 }  // namespace gradgate::numeric
