@@ -19,7 +19,7 @@ constexpr double kMedianStep = 0.6745 * std::numbers::sqrt2;
 constexpr double kWidestSame = 0.2;
 constexpr size_t kShortestDrift = 4;
 // A core that is shared all the time has half as much contention again.
-constexpr double kDisturbance = 1.1;
+constexpr double kDisturbance = 1.05;
 
 using Logs = std::span<const double>;
 
@@ -63,9 +63,14 @@ class Segmenter {
       : floor_(std::log1p(threshold)),
         bar_(ZForFamily(std::ssize(seconds)) * RunNoise(seconds)),
         logs_(seconds.size()) {
+    // Odd runs are mostly slow ones. Those go first, lest one just before a step move it.
+    std::vector<double> lowered = seconds;
+    for (size_t i = 1; i + 1 < seconds.size(); ++i) {
+      lowered[i] = std::min(seconds[i], std::max(seconds[i - 1], seconds[i + 1]));
+    }
     for (size_t i = 0; i < seconds.size(); ++i) {
       const bool inner = i > 0 && i + 1 < seconds.size();
-      logs_[i] = std::log(inner ? MedianOf({&seconds[i - 1], 3}) : seconds[i]);
+      logs_[i] = std::log(inner ? MedianOf({&lowered[i - 1], 3}) : seconds[i]);
     }
   }
 

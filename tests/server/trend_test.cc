@@ -38,6 +38,12 @@ TEST(Trend, OneOddRunIsNoChangeAndTwoStepsAreTwo) {
   EXPECT_NEAR(shifts[1].ratio, 2, 1e-9);
 }
 
+TEST(Trend, ASlowRunJustBeforeAStepDoesNotMoveIt) {
+  const auto shifts = FindShifts({1, 1, 1, 1, 1.2, 1, 1.2, 1.2, 1.2}, 0.05);
+  ASSERT_EQ(shifts.size(), 1);
+  EXPECT_EQ(shifts[0].index, 6);
+}
+
 TEST(Trend, FindsWhereADriftOfOnePercentARunBegan) {
   const auto shifts =
       FindShifts(Noisy(50, 1, [](int i) { return std::pow(1.01, std::max(0, i - 20)); }), 0.05);

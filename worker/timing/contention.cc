@@ -31,6 +31,8 @@ double Seconds(void (*work)()) {
 }  // namespace
 
 void ContentionGauge::Read() {
+  // The subject may have pushed it out of the caches.
+  Wide();
   // An interrupt during a chain would feign a quiet core.
   const double first = Seconds(Chain);
   wide_seconds_ += Seconds(Wide);

@@ -11,7 +11,7 @@ namespace gradgate::timing {
 // touched.
 class ContentionGauge {
  public:
-  // Takes about 5 microseconds.
+  // Takes about 8 microseconds.
   void Read();
 
   // Of the readings so far, of which there must be one. Comparable only on like processors.

@@ -26,7 +26,7 @@ constexpr double kStillWarming = 0.9;
 constexpr double kPrecision = 0.01;
 // Blocks within this factor of the least contention are alike.
 constexpr double kCalm = 1.04;
-// Each block has its inputs in other memory.
+// In a busy spell, one block may read as calm by chance.
 constexpr size_t kLeastBlocks = 4;
 // On a host that is never quiet any more, each budget spent in vain raises what counts as quiet.
 constexpr double kResignation = 1.02;
@@ -89,21 +89,18 @@ bool Stable(const Rule& rule, const Samples& samples) {
          std::max(rule.threshold / 3, std::abs(std::log(ratio.estimate)) / 8);
 }
 
-// Gives `samples` the calmest of `blocks`, and returns how many those are.
-size_t KeepCalmest(const std::multimap<double, Sides>& blocks, size_t least, Samples& samples) {
+// Gives `samples` the calmest of `blocks`, and the highest contention among those.
+void KeepCalmest(const std::multimap<double, Sides>& blocks, size_t least, Samples& samples) {
   for (std::vector<double>& side : samples.seconds) side.clear();
   size_t kept = 0;
-  double sum = 0;
   for (const auto& [contention, block] : blocks) {
-    if (contention > kCalm * blocks.begin()->first && samples.seconds[0].size() >= least) break;
+    const bool enough = kept++ >= kLeastBlocks && samples.seconds[0].size() >= least;
+    if (enough && contention > kCalm * blocks.begin()->first) break;
     for (size_t side = 0; side < block.size(); ++side) {
       std::ranges::copy(block[side], std::back_inserter(samples.seconds[side]));
     }
-    sum += contention;
-    ++kept;
+    samples.contention = contention;
   }
-  samples.contention = sum / static_cast<double>(kept);
-  return kept;
 }
 
 }  // namespace
@@ -130,18 +127,19 @@ absl::StatusOr<Samples> Collect(const Rule& rule, const Take& take, const Clock&
     Sides& sides = blocks.emplace(taken.contention, rule.sides)->second;
     for (size_t i = 0; i < turns.size(); ++i) sides[turns[i].side].push_back(taken.seconds[i]);
 
-    const size_t kept_blocks = KeepCalmest(blocks, counts.least, samples);
+    KeepCalmest(blocks, counts.least, samples);
     const size_t kept = samples.seconds[0].size();
     samples.elapsed = clock() - start;
     if (kept < counts.least) continue;
     samples.stable = Stable(rule, samples);
-    const bool calm = rule.quiet == 0 || samples.contention <= kCalm * rule.quiet;
-    const bool precise = samples.stable && kept >= counts.early && kept_blocks >= kLeastBlocks &&
-                         samples.elapsed >= counts.seconds;
+    const double least = blocks.begin()->first;
+    const double quiet = rule.quiet > 0 ? std::min(least, rule.quiet) : least;
+    const bool calm = samples.contention <= kCalm * quiet;
+    const bool precise =
+        samples.stable && kept >= counts.early && samples.elapsed >= counts.seconds;
     if ((calm && (precise || kept >= counts.most)) ||
         samples.elapsed >= rule.sides * rule.budget_seconds) {
-      samples.quiet = blocks.begin()->first;
-      if (rule.quiet > 0) samples.quiet = std::min(samples.quiet, kResignation * rule.quiet);
+      samples.quiet = std::min(least, kResignation * quiet);
       return samples;
     }
   }
