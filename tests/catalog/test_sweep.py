@@ -54,3 +54,8 @@ def test_a_known_issue_excuses_one_check_of_one_case(cli):
     assert checks["CHECK_FORWARD"] == "VERDICT_PASS"
     assert checks["CHECK_GRADIENT"] == "VERDICT_KNOWN_ISSUE"
     assert "log_softmax" in results["leaf"]["message"]
+
+
+def test_a_norm_may_magnify_the_rounding_of_a_sum_of_equal_values(cli):
+    flags = ["--dtype", "float32", "--mode", "train", "--checks", "layout", "--seed", 2]
+    assert cli.json("check", "nn.BatchNorm3d/channels_last", *flags)["verdicts"] == {"pass": 1}

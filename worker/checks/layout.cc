@@ -86,14 +86,23 @@ class LayoutCheck {
         other_values.emplace(point_, subject_, SampleOf(values, cotangents), random_.Next());
       Finding finding =
           Judge(other_values ? *other_values : plain_, std::move(values), cotangents, when);
-      // Equal rows have no variance, and a norm then magnifies the order of summing. A kernel that
-      // misreads them meets NaN, and so is not excused by this.
-      const bool slight = finding.mismatch && std::isfinite(finding.mismatch->actual()) &&
-                          finding.error < kSlightError;
-      return repeated && !inputs.empty() && slight ? Finding() : finding;
+      return repeated && !inputs.empty() && OrderExplains(finding) ? Finding() : finding;
     } catch (const Raised&) {
       return {};
     }
+  }
+
+  // Equal rows have no variance, and a norm then magnifies the order of summing. A kernel that
+  // misreads them meets NaN, and so is not excused by this.
+  bool OrderExplains(const Finding& finding) const {
+    if (!finding.mismatch || !std::isfinite(finding.mismatch->actual())) return false;
+    // Equal terms all round the same way, so a sum's error grows as their number, not as its root.
+    const bool sums_narrowly = c10::toRealValueType(subject_.narrowest_input()) == at::kFloat;
+    const double growth =
+        sums_narrowly ? std::sqrt(static_cast<double>(subject_.elements())) / 4 : 1;
+    const v1::Mismatch& worst = *finding.mismatch;
+    return finding.error < kSlightError ||
+           std::abs(worst.actual() - worst.expected()) < growth * worst.bar();
   }
 
   Finding Judge(Comparison& comparison, Tensors values, const Tensors& cotangents,
