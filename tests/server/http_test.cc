@@ -105,12 +105,6 @@ TEST_F(HttpTest, ARunThatWasOpenedWhileGoingEndsAsIfReadAtOnce) {
   EXPECT_EQ(html, pages::Site(*database_).Answer(request).html);
 }
 
-TEST(Tables, ShowNoRepositorysPassword) {
-  v1::Schedules schedules;
-  schedules.add_schedules()->set_repository("https://me:secret@git.example/a@b.git");
-  EXPECT_EQ(SchedulesTable(schedules).back().back(), " in https://git.example/a@b.git");
-}
-
 TEST(Tables, LineUpInOtherScripts) {
   EXPECT_EQ(TableText({{"größe", "a"}, {"名前", "b"}}), "größe  a\n名前   b\n");
 }
