@@ -182,3 +182,15 @@ CUBES = cube_operator("right", 3), cube_operator("wrong", 2)
 @both
 def custom_op(make, wrong):
     return Call(lambda x: x + CUBES[wrong](x), (make(4),))
+
+
+@both
+def needs_input_grad_of_many(make, wrong):
+    def gradient(ctx, g):
+        needs = list(ctx.needs_input_grad)
+        if wrong:
+            needs[4] = needs[3]
+        return tuple(g if need else None for need in needs)
+
+    total = function(forward=lambda ctx, *terms: sum(terms), backward=gradient)
+    return Call(total, tuple(make(4) for _ in range(7)))

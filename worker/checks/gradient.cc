@@ -4,6 +4,7 @@
 #include "worker/checks/checks.h"
 #include "worker/checks/derivatives.h"
 #include "worker/checks/flat.h"
+#include "worker/checks/graph.h"
 #include "worker/checks/rounding.h"
 #include "worker/subjects/errors.h"
 
@@ -15,6 +16,7 @@ using numeric::Vector;
 
 constexpr uint64_t kPurpose = 300;
 constexpr size_t kMaxSubsets = 4;
+constexpr size_t kMaxCustomInputs = 32;
 
 const Derivative& Gradient() {
   static const Derivative kGradient{Direction::kReverse, "gradient", "backward"};
@@ -26,6 +28,18 @@ std::vector<size_t> Some(size_t count) {
   std::vector<size_t> chosen;
   for (size_t i = 0; count > 1 && i < count; ++i) {
     if (i + 1 < kMaxSubsets || i + 1 == count) chosen.push_back(i);
+  }
+  return chosen;
+}
+
+// Some of the inputs, and all that a custom Function gives their gradient: its backward has a
+// condition written for each of them.
+std::vector<size_t> InputsToTry(const Evaluator::Call& call) {
+  std::vector<size_t> chosen = Some(call.leaves.size());
+  if (call.leaves.size() <= kMaxSubsets) return chosen;
+  const std::vector<bool> native = SummedByPyTorch(call.outputs, call.leaves);
+  for (size_t i = 0; i < native.size() && chosen.size() < kMaxCustomInputs; ++i) {
+    if (!native[i] && std::ranges::count(chosen, i) == 0) chosen.push_back(i);
   }
   return chosen;
 }
@@ -63,9 +77,9 @@ bool InputAloneAgrees(Evaluator& subject, size_t block, const Vector& v, const V
 }
 
 // Sets `whole` to the gradient, and says whether the outputs' own gradients add up to it.
-bool OutputsAloneAgree(Evaluator& subject, const Vector& v, Vector& whole) {
+bool OutputsAloneAgree(Evaluator& subject, const Evaluator::Call& call, const Vector& v,
+                       Vector& whole) {
   const std::vector<size_t> chosen = Some(subject.tracked().size());
-  const Evaluator::Call call = subject.Forward(subject.Values(subject.x()));
   Tensors rest = subject.Cotangents(v);
   const auto pull_back = [&](const Tensors& cotangents) {
     return Flatten(
@@ -133,8 +147,10 @@ Finding CheckSubsets(Point& point) {
   numeric::Random random = point.RandomFor(kPurpose);
   const Vector v = Comparison::SampleAt(point, Direction::kReverse, random).w;
   Vector whole;
-  const bool outputs_agree = OutputsAloneAgree(subject, v, whole);
-  for (const size_t block : Some(subject.varied().size())) {
+  Evaluator::Call call = subject.Forward(subject.Values(subject.x()));
+  const std::vector<size_t> inputs = InputsToTry(call);
+  const bool outputs_agree = OutputsAloneAgree(subject, std::exchange(call, {}), v, whole);
+  for (const size_t block : inputs) {
     if (InputAloneAgrees(subject, block, v, whole)) continue;
     if (Finding finding = CheckOneInput(point, block); finding.failed()) return finding;
   }
