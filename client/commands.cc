@@ -172,6 +172,10 @@ struct Command {
     }
     v1::RunSpec spec = ReplayOf(run.spec(), run.results(position - 1));
     spec.mutable_options()->set_save_tensors(!arguments.save.empty());
+    if (!spec.bundle().files().empty()) {
+      std::cerr << "gradgate: this runs the files as they were in run " << run.id()
+                << "; `gradgate check` or `bench` tries later edits\n";
+    }
     ASSIGN_OR_RETURN(run, session.Submit(spec));
     ASSIGN_OR_RETURN(run, Follow(run.id()));
     const absl::Status saved = arguments.save.empty() ? absl::OkStatus() : SaveTensors(run);

@@ -117,7 +117,8 @@ absl::StatusOr<int> RunWorker(const Arguments& arguments, std::stop_source stop)
     const v1::Worker& about = worker.description();
     std::cout << absl::StrCat("Worker ", about.id(), " offers ",
                               absl::StrJoin(about.devices(), ", "), " in ", about.slots(),
-                              " slots, on PyTorch ", about.torch_build(), "\n")
+                              about.slots() == 1 ? " slot" : " slots", ", on PyTorch ",
+                              about.torch_build(), "\n")
               << std::flush;
     for (; !stop.stop_requested() && !idle; idle = worker.IdleTime() >= idle_exit) {
       absl::SleepFor(kIdleCheck);

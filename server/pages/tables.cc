@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/time/time.h"
 #include "proto/outcome.h"
 #include "proto/service.pb.h"
 #include "proto/steps.h"
@@ -166,9 +167,12 @@ Table SchedulesTable(const v1::Schedules& schedules) {
       absl::StrAppend(&suite, " in ", schedule.repository(), schedule.ref().empty() ? "" : " at ",
                       schedule.ref());
     }
-    table.push_back({schedule.name(), schedule.cron(),
-                     schedule.timezone().empty() ? "UTC" : schedule.timezone(),
-                     TimeText(schedule.next()), schedule.last_run().id(),
+    const std::string zone_name = schedule.timezone().empty() ? "UTC" : schedule.timezone();
+    absl::TimeZone zone;  // UTC, if this machine lacks the server's zone.
+    absl::LoadTimeZone(zone_name, &zone);
+    const absl::Time next = absl::FromUnixSeconds(schedule.next().seconds());
+    table.push_back({schedule.name(), schedule.cron(), zone_name,
+                     absl::FormatTime("%Y-%m-%d %H:%M %Z", next, zone), schedule.last_run().id(),
                      schedule.has_last_run() ? StatusText(schedule.last_run()) : "", suite});
   }
   return table;

@@ -26,7 +26,9 @@ constexpr size_t kChartsInReport = 48;
 json CellData(const std::string& heading, const std::string& text, const Linkers& linkers) {
   static const std::set<std::string> kBadges = {"OUTCOME", "CHANGE", "VERDICT", "WAS", "IS"};
   const auto linker = linkers.find(heading);
+  constexpr size_t kLongestUnbroken = 24;
   return {{"text", text},
+          {"prose", text.size() > kLongestUnbroken},
           {"link", linker == linkers.end() ? json() : OrNull(linker->second(text))},
           {"tone",
            kBadges.contains(heading) ? OrNull(text.substr(0, text.find_first_of(" ,"))) : json()}};

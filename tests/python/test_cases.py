@@ -42,7 +42,7 @@ def test_each_part_of_the_function_contract(cli):
     run = cli.json("check", Path(__file__).with_name("contract.py"), status=1)
     found = {(r["subject"], r["case"], r["verdict"]) for r in run["results"]}
     subjects = {subject for subject, _, _ in found}
-    assert len(subjects) == 15
+    assert len(subjects) == 16
     assert found == {(s, "right", "VERDICT_PASS") for s in subjects} | {
         (s, "wrong", "VERDICT_FAIL") for s in subjects
     }
@@ -165,6 +165,7 @@ def test_a_fleet_gets_the_files_and_keeps_them_for_a_replay(cli):
     (cli.folder / "my ops/kernels/square.py").unlink()
     (again,) = cli.json("replay", result["id"], "--save", "bad.pt", status=1)["results"]
     assert [c["message"] for c in again["checks"]] == [c["message"] for c in result["checks"]]
+    assert "the files as they were" in cli.run("replay", result["id"], status=1).stderr
     saved = torch.load(cli.folder / "bad.pt")
     assert saved["x"].tolist() == [0.5, 1.5]
     assert saved["grad_output"].count_nonzero() == 1

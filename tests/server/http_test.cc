@@ -105,6 +105,14 @@ TEST_F(HttpTest, ARunThatWasOpenedWhileGoingEndsAsIfReadAtOnce) {
   EXPECT_EQ(html, pages::Site(*database_).Answer(request).html);
 }
 
+TEST(Tables, GiveASchedulesNextTimeInItsOwnZone) {
+  v1::Schedules schedules;
+  v1::Schedule& schedule = *schedules.add_schedules();
+  schedule.set_timezone("Europe/Berlin");
+  schedule.mutable_next()->set_seconds(3600);
+  EXPECT_THAT(SchedulesTable(schedules).back(), ::testing::Contains("1970-01-01 02:00 CET"));
+}
+
 TEST(Tables, LineUpInOtherScripts) {
   EXPECT_EQ(TableText({{"größe", "a"}, {"名前", "b"}}), "größe  a\n名前   b\n");
 }
