@@ -8,7 +8,7 @@ from tests.benchmarks import _peer
 from tests.support.planted import write_cases
 from tests.support.service import ROOT, Gradgate
 
-RUNS = 20
+RUNS = 100
 CASE = "gradgate.case(name='mm')(lambda make: gradgate.Call(torch.mm, (make(168, 168), make(168, 168))))"
 # blocked_autorange's default.
 PEER_SECONDS = 0.2
