@@ -6,6 +6,7 @@
 #include <torch/csrc/stable/c/shim.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "kernels/rnn/cpu/gates.h"
 #include "kernels/rnn/cpu/product.h"
@@ -17,6 +18,9 @@ namespace {
 constexpr int64_t kLeastMultiplyAddBytes = 800'000;
 constexpr int64_t kLeastGateBytes = 24'000;
 constexpr int64_t kLeastPackedBytes = 100'000;
+// For a thread to run sequences by itself: enough of them to fill a tile, and weights that fit L2.
+constexpr int64_t kLeastSequences = 4;
+constexpr int64_t kMostCachedBytes = 1 << 20;
 
 int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
@@ -74,7 +78,70 @@ class CpuDevice : public Device {
     });
   }
 
+  bool Run(const Tape& tape, std::span<const Step> steps, const at::Tensor& weight) const override {
+    if (!SharesSequences(steps, weight)) return false;
+    const at::Tensor packed = Prepare(weight.contiguous().t());
+    const at::Tensor recalled = Allocate({steps[0].count, weight.size(0)}, weight);
+    Dispatch(tape, [&]<Cell, typename T>() {
+      const auto products = MatrixOf<T>({recalled});
+      const cpu::Matrix<const T> states{static_cast<const T*>(tape.states), tape.rows, tape.hidden,
+                                        tape.hidden, 1};
+      ShareSequences(steps, [&](int64_t begin, int64_t end) {
+        for (const Step& step : steps) {
+          MultiplyHere(states.Rows(step.first + begin, step.first + end), packed,
+                       products.Rows(begin, end), false);
+          cpu::Gates(tape, step, products.data, begin, end);
+        }
+      });
+    });
+    return true;
+  }
+
+  bool RunBackward(const Tape& tape, const Adjoints& adjoints, std::span<const Step> steps,
+                   const at::Tensor& weight) const override {
+    if (!SharesSequences(steps, weight)) return false;
+    const at::Tensor packed = Prepare(weight.contiguous());
+    Dispatch(tape, [&]<Cell kCell, typename T>() {
+      const int64_t batch = steps[0].count;
+      const cpu::Matrix<T> state{static_cast<T*>(adjoints.state), batch, tape.hidden, tape.hidden,
+                                 1};
+      const cpu::Matrix<const T> recalled{static_cast<const T*>(adjoints.recalled),
+                                          batch * std::ssize(steps), weight.size(0),
+                                          adjoints.stride, 1};
+      ShareSequences(steps, [&](int64_t begin, int64_t end) {
+        for (const Step& step : steps | std::views::reverse) {
+          const int64_t at = step.first - adjoints.first;
+          cpu::GatesBackward(tape, adjoints, step, begin, end);
+          MultiplyHere(recalled.Rows(at + begin, at + end), packed, state.Rows(begin, end),
+                       kCell == Cell::kGru);
+        }
+      });
+    });
+    return true;
+  }
+
  private:
+  // A thread that takes some sequences through all the steps waits for no other and shares no data
+  // with them, but it reads all of the weights at each step.
+  static bool SharesSequences(std::span<const Step> steps, const at::Tensor& weight) {
+    uint32_t threads = 1;
+    TORCH_CHECK(torch_get_num_threads(&threads) == AOTI_TORCH_SUCCESS);
+    const int64_t each = steps[0].count / threads, bytes = static_cast<int64_t>(weight.nbytes());
+    return threads > 1 && steps.front().count == steps.back().count && each >= kLeastSequences &&
+           bytes <= kMostCachedBytes && each * std::ssize(steps) * bytes >= kLeastMultiplyAddBytes;
+  }
+
+  template <typename Body>
+  static void ShareSequences(std::span<const Step> steps, Body body) {
+    InParallel(steps[0].count, steps[0].count, 1, body);
+  }
+
+  template <typename T>
+  static void MultiplyHere(const cpu::Matrix<const T>& a, const at::Tensor& packed,
+                           const cpu::Matrix<T>& c, bool add) {
+    cpu::Multiply(a, packed.const_data_ptr<T>(), c, add, 0, packed.size(0));
+  }
+
   template <typename Body>
   static void BySequence(const Tape& tape, const Step& step, Body body) {
     const int64_t bytes = step.count * GatesOf(tape.cell) * tape.hidden * (tape.doubles ? 8 : 4);
@@ -102,18 +169,28 @@ class CpuDevice : public Device {
     const int64_t tiles = DivideUp(a.rows, cpu::kTileRows);
     // Under a few rows, the time is that of reading the panels.
     const int64_t work = std::max<int64_t>(a.rows, 3) * a.columns * c.columns * int64_t{sizeof(T)};
-    InParallel(
-        prepared.size(0) * tiles, work, kLeastMultiplyAddBytes, [&](int64_t at, int64_t end) {
-          while (at < end) {
-            const int64_t panel = at / tiles, tile = at % tiles;
-            const int64_t count = std::min(tiles - tile, end - at);
-            const int64_t panels = count == tiles ? (end - at) / tiles : 1;
-            const int64_t top = tile * a.rows / tiles, bottom = (tile + count) * a.rows / tiles;
-            cpu::Multiply(a.Rows(top, bottom), packed, c.Rows(top, bottom), add, panel,
-                          panel + panels);
-            at += count * panels;
-          }
-        });
+    const auto multiply = [&](int64_t at, int64_t end) {
+      while (at < end) {
+        const int64_t panel = at / tiles, tile = at % tiles;
+        const int64_t count = std::min(tiles - tile, end - at);
+        const int64_t panels = count == tiles ? (end - at) / tiles : 1;
+        const int64_t top = tile * a.rows / tiles, bottom = (tile + count) * a.rows / tiles;
+        cpu::Multiply(a.Rows(top, bottom), packed, c.Rows(top, bottom), add, panel, panel + panels);
+        at += count * panels;
+      }
+    };
+    const int64_t all = prepared.size(0) * tiles;
+    if (all < 2 || work < 2 * kLeastMultiplyAddBytes) return multiply(0, all);
+    // The threads share columns, since the last panel may be narrow. The narrowest still takes a
+    // third of a whole one's time.
+    const int64_t width = prepared.size(2), whole = all - tiles;
+    const int64_t last = std::max(width / 3, (c.columns - 1) % width + 1);
+    const auto tile_at = [&](int64_t column) {
+      return column <= whole * width ? (column + width / 2) / width
+                                     : whole + (column - whole * width + last / 2) / last;
+    };
+    InParallel(whole * width + tiles * last, work, kLeastMultiplyAddBytes,
+               [&](int64_t begin, int64_t end) { multiply(tile_at(begin), tile_at(end)); });
   }
 };
 
