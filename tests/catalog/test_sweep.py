@@ -59,3 +59,8 @@ def test_a_known_issue_excuses_one_check_of_one_case(cli):
 def test_a_norm_may_magnify_the_rounding_of_a_sum_of_equal_values(cli):
     flags = ["--dtype", "float32", "--mode", "train", "--checks", "layout", "--seed", 2]
     assert cli.json("check", "nn.BatchNorm3d/channels_last", *flags)["verdicts"] == {"pass": 1}
+
+
+def test_a_saturated_output_of_faint_weight_keeps_its_allowances(cli):
+    flags = ["--dtype", "float64", "--checks", "gradient", "--seed", 4]
+    assert cli.json("check", "nn.LSTM/no_batch_state", *flags)["verdicts"] == {"pass": 1}

@@ -1,5 +1,7 @@
 #include "worker/numeric/locate.h"
 
+#include <cmath>
+
 namespace gradgate::numeric {
 namespace {
 
@@ -26,6 +28,15 @@ Vector Halve(const Vector& whole, SignedGap gap) {
 
 double Signed(const Gap& gap) { return gap.claimed - gap.measured; }
 
+// A saturated tensor beside noisier ones can leave those with weights so faint that their squares,
+// and with them a trial's allowances, underflow.
+Vector Amplified(const Vector& v) {
+  const double largest = Measure(v, v.all()).largest;
+  if (largest == 0 || largest > 0x1p-64) return v;
+  const int exponent = -std::ilogb(largest);
+  return Vector::Generate(v.size(), [&](int64_t j) { return std::ldexp(v[j], exponent); });
+}
+
 Vector WorstOutput(Projector& projector, const Vector& u, const Vector& v) {
   return Halve(v, [&](const Vector& part) { return Signed(projector.Measure(u, part)); });
 }
@@ -35,7 +46,8 @@ Vector WorstOutput(Projector& projector, const Vector& u, const Vector& v) {
 Ruling Locate(Projector& projector, const Vector& u, const Vector& v, Rules rules, Random& random) {
   const Site& site = projector.site();
   const Slope dense = projector.SlopeAlong(u);
-  const auto tried = [&](const Vector& along, const Vector& weights) {
+  const auto tried = [&](const Vector& along, const Vector& part) {
+    const Vector weights = Amplified(part);
     return Try(site, along, weights,
                {.rules = rules, .background = BackgroundOf(site, dense, weights)}, random);
   };
@@ -49,7 +61,7 @@ Ruling Locate(Projector& projector, const Vector& u, const Vector& v, Rules rule
 
 Ruling LocateOutput(Projector& projector, const Vector& u, const Vector& v, TrialOptions options,
                     Random& random) {
-  return Try(projector.site(), u, WorstOutput(projector, u, v), options, random);
+  return Try(projector.site(), u, Amplified(WorstOutput(projector, u, v)), options, random);
 }
 
 }  // namespace gradgate::numeric
