@@ -139,3 +139,17 @@ def test_arguments_that_do_not_fit_are_refused():
     ]:
         with pytest.raises((RuntimeError, ValueError), match=message):
             lstm(*arguments)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_sequences_that_end_between_stretches_agree(name, threads):
+    torch.manual_seed(0)
+    # 768 rows of 16 sequences and 768 of 8, so that no stretch of steps changes its batch.
+    leaves = [draw(length, 5) for length in [144] * 8 + [48] * 8]
+    outcomes = []
+    for module in twins(name, 5, 24, bidirectional=True):
+        output, state = module(pack_sequence(leaves))
+        results = [output.data, *tree_leaves(state)]
+        loss = sum(result.sin().sum() for result in results)
+        outcomes.append((results, torch.autograd.grad(loss, [*leaves, *module.parameters()])))
+    torch.testing.assert_close(*outcomes)
