@@ -7,18 +7,18 @@ import time
 import gradgate
 import torch
 
-# Sequence, batch, input and hidden. The kernels were tuned on the first three.
+# Sequence, batch, input and hidden. The kernels were tuned on the first five, and not on the odd ones.
 SHAPES = [
     (100, 64, 512, 512),
     (100, 8, 128, 128),
     (200, 1, 64, 64),
     (50, 32, 256, 256),
     (35, 20, 200, 650),
-    (77, 13, 39, 97),
-    (151, 3, 81, 255),
-    (9, 101, 301, 45),
-    (5, 7, 333, 401),
-    (29, 5, 7, 19),
+    (63, 11, 57, 113),
+    (131, 3, 93, 237),
+    (13, 87, 275, 51),
+    (7, 9, 311, 429),
+    (37, 5, 11, 23),
 ]
 LEAST_ROUNDS = 5
 SECONDS = 0.5

@@ -49,7 +49,14 @@ def test_random_configurations_agree(name, threads):
     for _ in range(20):
         # The large ones cross panels, the blocks of a product, and stretches of steps.
         steps, batch, features, hidden = choose(
-            [(1, 1, 1, 2), (5, 3, 7, 17), (3, 13, 33, 65), (130, 9, 5, 29), (9, 100, 530, 40)]
+            [
+                (1, 1, 1, 2),
+                (5, 3, 7, 17),
+                (3, 13, 33, 65),
+                (130, 7, 5, 9),
+                (130, 9, 5, 29),
+                (9, 100, 530, 40),
+            ]
         )
         options = {key: choose([False, True]) for key in ("bias", "batch_first", "bidirectional")}
         options["num_layers"] = choose([1, 2])
