@@ -4,10 +4,10 @@
 
 #include "client/fleet_arguments.h"
 #include "client/options.h"
-#include "proto/limits.h"
-#include "proto/names.h"
-#include "proto/text.h"
-#include "proto/version.h"
+#include "common/limits.h"
+#include "common/names.h"
+#include "common/text.h"
+#include "common/version.h"
 
 namespace gradgate {
 namespace {

@@ -6,11 +6,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/python_imports.h"
-#include "proto/bundle.h"
-#include "proto/limits.h"
-#include "proto/selector.h"
-#include "proto/status_macros.h"
-#include "proto/steps.h"
+#include "common/bundle.h"
+#include "common/limits.h"
+#include "common/selector.h"
+#include "common/status_macros.h"
+#include "common/steps.h"
 
 namespace gradgate {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "proto/connection.h"
+#include "common/connection.h"
 
 namespace gradgate {
 

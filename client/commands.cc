@@ -18,9 +18,9 @@
 #include "client/suite.h"
 #include "client/text_report.h"
 #include "client/values.h"
-#include "proto/names.h"
-#include "proto/selector.h"
-#include "proto/text.h"
+#include "common/names.h"
+#include "common/selector.h"
+#include "common/text.h"
 
 namespace gradgate {
 namespace {

@@ -10,8 +10,8 @@
 #include "client/arguments.h"
 #include "client/printer.h"
 #include "client/session.h"
-#include "proto/names.h"
-#include "proto/text.h"
+#include "common/names.h"
+#include "common/text.h"
 #include "server/pages/describe.h"
 #include "worker/executors.h"
 

@@ -15,8 +15,8 @@
 #include "client/interrupt.h"
 #include "client/request.h"
 #include "client/values.h"
-#include "proto/status_macros.h"
-#include "proto/text.h"
+#include "common/status_macros.h"
+#include "common/text.h"
 #include "server/coordinator.h"
 #include "worker/worker.h"
 

@@ -15,9 +15,9 @@
 #include "client/printer.h"
 #include "client/session.h"
 #include "client/table.h"
-#include "proto/status_macros.h"
-#include "proto/text.h"
-#include "proto/version.h"
+#include "common/status_macros.h"
+#include "common/text.h"
+#include "common/version.h"
 #include "worker/device_lock.h"
 #include "worker/supervisor.h"
 

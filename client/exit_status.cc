@@ -1,6 +1,6 @@
 #include "client/exit_status.h"
 
-#include "proto/outcome.h"
+#include "common/outcome.h"
 
 namespace gradgate {
 

@@ -11,9 +11,9 @@
 #include "absl/time/clock.h"
 #include "client/bundler.h"
 #include "client/suite.h"
-#include "proto/secrets.h"
-#include "proto/status_macros.h"
-#include "proto/text.h"
+#include "common/secrets.h"
+#include "common/status_macros.h"
+#include "common/text.h"
 #include "worker/process.h"
 
 namespace gradgate {

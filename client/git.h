@@ -6,8 +6,8 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "proto/connection.h"
-#include "proto/steps.h"
+#include "common/connection.h"
+#include "common/steps.h"
 
 namespace gradgate {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "client/table.h"
-#include "proto/text.h"
+#include "common/text.h"
 #include "server/history.h"
 
 namespace gradgate {

@@ -11,7 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "proto/status_macros.h"
+#include "common/status_macros.h"
 #include "server/postgres.h"
 #include "server/tls.h"
 

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "proto/connection.h"
-#include "proto/secrets.h"
+#include "common/connection.h"
+#include "common/secrets.h"
 
 namespace gradgate {
 

@@ -4,8 +4,8 @@
 #include "absl/strings/str_replace.h"
 #include "client/formats.h"
 #include "client/text_report.h"
-#include "proto/outcome.h"
-#include "proto/text.h"
+#include "common/outcome.h"
+#include "common/text.h"
 #include "server/pages/describe.h"
 
 namespace gradgate {

@@ -13,8 +13,8 @@
 #include "client/printer.h"
 #include "client/session.h"
 #include "client/table.h"
-#include "proto/names.h"
-#include "proto/text.h"
+#include "common/names.h"
+#include "common/text.h"
 #include "server/store.h"
 #include "server/tls.h"
 

@@ -11,8 +11,8 @@
 #include "client/exit_status.h"
 #include "client/interrupt.h"
 #include "client/slurm.h"
-#include "proto/status_macros.h"
-#include "proto/text.h"
+#include "common/status_macros.h"
+#include "common/text.h"
 
 namespace gradgate {
 namespace {

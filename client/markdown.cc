@@ -5,9 +5,9 @@
 #include "absl/strings/str_replace.h"
 #include "client/formats.h"
 #include "client/text_report.h"
-#include "proto/outcome.h"
-#include "proto/steps.h"
-#include "proto/text.h"
+#include "common/outcome.h"
+#include "common/steps.h"
+#include "common/text.h"
 #include "server/pages/describe.h"
 #include "server/pages/tables.h"
 

@@ -12,8 +12,8 @@
 #include "absl/time/clock.h"
 #include "client/formats.h"
 #include "client/text_report.h"
-#include "proto/names.h"
-#include "proto/text.h"
+#include "common/names.h"
+#include "common/text.h"
 #include "server/pages/describe.h"
 
 namespace gradgate {

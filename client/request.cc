@@ -5,8 +5,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "client/values.h"
-#include "proto/selector.h"
-#include "proto/text.h"
+#include "common/selector.h"
+#include "common/text.h"
 
 namespace gradgate {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/arguments.h"
-#include "proto/steps.h"
+#include "common/steps.h"
 
 namespace gradgate {
 

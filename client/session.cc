@@ -9,11 +9,11 @@
 #include "client/git.h"
 #include "client/home.h"
 #include "client/request.h"
-#include "proto/names.h"
-#include "proto/selector.h"
-#include "proto/status_macros.h"
-#include "proto/steps.h"
-#include "proto/text.h"
+#include "common/names.h"
+#include "common/selector.h"
+#include "common/status_macros.h"
+#include "common/steps.h"
+#include "common/text.h"
 #include "server/plan.h"
 
 namespace gradgate {

@@ -9,7 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/arguments.h"
-#include "proto/connection.h"
+#include "common/connection.h"
 #include "server/coordinator.h"
 #include "worker/worker.h"
 

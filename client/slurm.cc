@@ -16,8 +16,8 @@
 #include "client/home.h"
 #include "client/request.h"
 #include "client/values.h"
-#include "proto/secrets.h"
-#include "proto/status_macros.h"
+#include "common/secrets.h"
+#include "common/status_macros.h"
 
 namespace gradgate {
 namespace {

@@ -15,9 +15,9 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "client/values.h"
-#include "proto/selector.h"
-#include "proto/steps.h"
-#include "proto/text.h"
+#include "common/selector.h"
+#include "common/steps.h"
+#include "common/text.h"
 #include "server/plan.h"
 
 namespace gradgate {

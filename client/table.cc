@@ -7,7 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
-#include "proto/text.h"
+#include "common/text.h"
 
 namespace gradgate {
 namespace {

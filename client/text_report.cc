@@ -9,9 +9,9 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "client/table.h"
-#include "proto/names.h"
-#include "proto/text.h"
-#include "proto/verdicts.h"
+#include "common/names.h"
+#include "common/text.h"
+#include "common/verdicts.h"
 
 namespace gradgate {
 namespace {

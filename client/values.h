@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "proto/names.h"
+#include "common/names.h"
 
 namespace gradgate {
 

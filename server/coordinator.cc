@@ -8,8 +8,8 @@
 #include <mutex>
 
 #include "absl/strings/str_cat.h"
-#include "proto/limits.h"
-#include "proto/status_macros.h"
+#include "common/limits.h"
+#include "common/status_macros.h"
 #include "server/http.h"
 #include "server/retention.h"
 #include "server/schema.h"

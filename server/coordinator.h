@@ -8,8 +8,8 @@
 #include <thread>
 
 #include "absl/status/statusor.h"
-#include "proto/connection.h"
-#include "proto/endpoint.h"
+#include "common/connection.h"
+#include "common/endpoint.h"
 #include "server/schedules.h"
 #include "server/tls.h"
 

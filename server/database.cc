@@ -3,8 +3,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "proto/bundle.h"
-#include "proto/text.h"
+#include "common/bundle.h"
+#include "common/text.h"
 
 namespace gradgate {
 namespace {

@@ -1,7 +1,7 @@
 #include "server/failures.h"
 
-#include "proto/outcome.h"
-#include "proto/status_macros.h"
+#include "common/outcome.h"
+#include "common/status_macros.h"
 #include "server/pages/reading.h"
 
 namespace gradgate {

@@ -5,10 +5,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "proto/names.h"
-#include "proto/selector.h"
-#include "proto/status_macros.h"
-#include "proto/steps.h"
+#include "common/names.h"
+#include "common/selector.h"
+#include "common/status_macros.h"
+#include "common/steps.h"
 #include "server/clock.h"
 #include "server/run_record.h"
 

@@ -19,8 +19,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "proto/endpoint.h"
-#include "proto/status_macros.h"
+#include "common/endpoint.h"
+#include "common/status_macros.h"
 #include "server/metrics.h"
 #include "server/pages/site.h"
 

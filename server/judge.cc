@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "proto/names.h"
-#include "proto/outcome.h"
-#include "proto/selector.h"
-#include "proto/steps.h"
+#include "common/names.h"
+#include "common/outcome.h"
+#include "common/selector.h"
+#include "common/steps.h"
 
 namespace gradgate {
 namespace {

@@ -7,8 +7,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/random/random.h"
 #include "absl/strings/str_cat.h"
-#include "proto/status_macros.h"
-#include "proto/verdicts.h"
+#include "common/status_macros.h"
+#include "common/verdicts.h"
 #include "server/run_record.h"
 #include "server/shares.h"
 

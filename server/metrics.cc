@@ -7,8 +7,8 @@
 
 #include <ranges>
 
-#include "proto/names.h"
-#include "proto/outcome.h"
+#include "common/names.h"
+#include "common/outcome.h"
 #include "server/history.h"
 #include "server/leases.h"
 #include "server/roster.h"

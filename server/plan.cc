@@ -6,12 +6,12 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "proto/bundle.h"
-#include "proto/limits.h"
-#include "proto/names.h"
-#include "proto/selector.h"
-#include "proto/status_macros.h"
-#include "proto/steps.h"
+#include "common/bundle.h"
+#include "common/limits.h"
+#include "common/names.h"
+#include "common/selector.h"
+#include "common/status_macros.h"
+#include "common/steps.h"
 
 namespace gradgate {
 namespace {

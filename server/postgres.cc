@@ -9,7 +9,7 @@
 #include "absl/random/random.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "proto/status_macros.h"
+#include "common/status_macros.h"
 #include "server/pool.h"
 #include "server/postgres_link.h"
 #include "server/writers_lock.h"

@@ -1,8 +1,8 @@
 #include "server/retention.h"
 
 #include "absl/strings/str_cat.h"
-#include "proto/bundle.h"
-#include "proto/status_macros.h"
+#include "common/bundle.h"
+#include "common/status_macros.h"
 #include "server/series.h"
 #include "server/shares.h"
 

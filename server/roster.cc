@@ -1,7 +1,7 @@
 #include "server/roster.h"
 
 #include "absl/strings/str_cat.h"
-#include "proto/steps.h"
+#include "common/steps.h"
 
 namespace gradgate {
 namespace {

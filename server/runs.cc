@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "proto/bundle.h"
-#include "proto/limits.h"
-#include "proto/status_macros.h"
-#include "proto/steps.h"
+#include "common/bundle.h"
+#include "common/limits.h"
+#include "common/status_macros.h"
+#include "common/steps.h"
 #include "server/plan.h"
 #include "server/roster.h"
 #include "server/run_record.h"

@@ -2,9 +2,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "proto/names.h"
-#include "proto/status_macros.h"
-#include "proto/text.h"
+#include "common/names.h"
+#include "common/status_macros.h"
+#include "common/text.h"
 #include "server/clock.h"
 #include "server/cron.h"
 #include "server/plan.h"

@@ -5,7 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_join.h"
-#include "proto/steps.h"
+#include "common/steps.h"
 
 namespace gradgate {
 namespace {

@@ -10,7 +10,7 @@
 #include "absl/functional/overload.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "proto/status_macros.h"
+#include "common/status_macros.h"
 #include "server/pool.h"
 #include "server/writers_lock.h"
 

@@ -5,7 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "proto/status_macros.h"
+#include "common/status_macros.h"
 #include "server/postgres.h"
 #include "server/schema.h"
 #include "server/sqlite.h"

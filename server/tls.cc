@@ -17,8 +17,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
-#include "proto/secrets.h"
-#include "proto/status_macros.h"
+#include "common/secrets.h"
+#include "common/status_macros.h"
 
 namespace gradgate {
 namespace {

@@ -1,9 +1,9 @@
 #include "server/tokens.h"
 
 #include "absl/strings/str_cat.h"
-#include "proto/bundle.h"
-#include "proto/names.h"
-#include "proto/secrets.h"
+#include "common/bundle.h"
+#include "common/names.h"
+#include "common/secrets.h"
 #include "server/clock.h"
 #include "server/plan.h"
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "proto/run.pb.h"
-#include "proto/statistics.h"
+#include "common/statistics.h"
 
 namespace gradgate {
 

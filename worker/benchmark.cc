@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
-#include "proto/names.h"
-#include "proto/outcome.h"
-#include "proto/verdicts.h"
+#include "common/names.h"
+#include "common/outcome.h"
+#include "common/verdicts.h"
 
 namespace gradgate {
 namespace {

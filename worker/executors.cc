@@ -1,9 +1,9 @@
 #include "worker/executors.h"
 
-#include "proto/limits.h"
-#include "proto/selector.h"
-#include "proto/status_macros.h"
-#include "proto/verdicts.h"
+#include "common/limits.h"
+#include "common/selector.h"
+#include "common/status_macros.h"
+#include "common/verdicts.h"
 
 namespace gradgate {
 namespace {

@@ -6,10 +6,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "proto/selector.h"
-#include "proto/status_macros.h"
-#include "proto/steps.h"
-#include "proto/verdicts.h"
+#include "common/selector.h"
+#include "common/status_macros.h"
+#include "common/steps.h"
+#include "common/verdicts.h"
 #include "worker/benchmark.h"
 #include "worker/device_lock.h"
 

@@ -17,9 +17,9 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "proto/frames.h"
-#include "proto/limits.h"
-#include "proto/text.h"
+#include "common/frames.h"
+#include "common/limits.h"
+#include "common/text.h"
 
 namespace gradgate {
 namespace {

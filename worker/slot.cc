@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "proto/limits.h"
-#include "proto/verdicts.h"
+#include "common/limits.h"
+#include "common/verdicts.h"
 
 namespace gradgate {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "absl/time/time.h"
-#include "proto/connection.h"
+#include "common/connection.h"
 #include "worker/job_runner.h"
 
 namespace gradgate {

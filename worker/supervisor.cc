@@ -7,9 +7,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "proto/frames.h"
-#include "proto/secrets.h"
-#include "proto/verdicts.h"
+#include "common/frames.h"
+#include "common/secrets.h"
+#include "common/verdicts.h"
 
 namespace gradgate {
 namespace {

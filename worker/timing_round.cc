@@ -7,8 +7,8 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/time/clock.h"
-#include "proto/outcome.h"
-#include "proto/status_macros.h"
+#include "common/outcome.h"
+#include "common/status_macros.h"
 #include "worker/device_lock.h"
 
 namespace gradgate {

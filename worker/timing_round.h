@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "worker/executors.h"
-#include "worker/timing/sampling.h"
+#include "worker/sampling.h"
 
 namespace gradgate {
 

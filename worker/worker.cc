@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "proto/status_macros.h"
+#include "common/status_macros.h"
 
 namespace gradgate {
 namespace {

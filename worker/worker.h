@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "proto/connection.h"
+#include "common/connection.h"
 #include "worker/installation.h"
 #include "worker/slot.h"
 

@@ -5,8 +5,8 @@
 #include <fstream>
 
 #include "absl/strings/str_cat.h"
-#include "proto/bundle.h"
-#include "proto/status_macros.h"
+#include "common/bundle.h"
+#include "common/status_macros.h"
 
 namespace gradgate {
 namespace {

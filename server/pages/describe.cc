@@ -7,9 +7,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
-#include "proto/outcome.h"
-#include "proto/steps.h"
-#include "proto/verdicts.h"
+#include "common/outcome.h"
+#include "common/steps.h"
+#include "common/verdicts.h"
 
 namespace gradgate {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "proto/history.pb.h"
-#include "proto/names.h"
-#include "proto/selector.h"
+#include "common/names.h"
+#include "common/selector.h"
 
 namespace gradgate {
 

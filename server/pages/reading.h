@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "proto/status_macros.h"
+#include "common/status_macros.h"
 #include "server/runs.h"
 
 namespace gradgate::pages {

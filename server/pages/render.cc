@@ -6,7 +6,7 @@
 #include "absl/log/check.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "proto/bundle.h"
+#include "common/bundle.h"
 
 namespace gradgate::pages {
 namespace {

@@ -7,9 +7,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
-#include "proto/outcome.h"
+#include "common/outcome.h"
 #include "proto/service.pb.h"
-#include "proto/steps.h"
+#include "common/steps.h"
 #include "server/pages/describe.h"
 
 namespace gradgate {

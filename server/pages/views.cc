@@ -9,7 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "proto/service.pb.h"
-#include "proto/version.h"
+#include "common/version.h"
 #include "server/history.h"
 #include "server/pages/describe.h"
 #include "server/pages/history_chart.h"

@@ -11,7 +11,7 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "client/home.h"
-#include "proto/verdicts.h"
+#include "common/verdicts.h"
 #include "server/leases.h"
 #include "server/run_record.h"
 #include "server/runs.h"

@@ -3,8 +3,8 @@
 
 #include <cstdio>
 
-#include "proto/statistics.h"
-#include "worker/timing/timer.h"
+#include "common/statistics.h"
+#include "engine/timing/timer.h"
 
 int main() {
   const gradgate::Case identity{.build = [](const gradgate::Setting&) {

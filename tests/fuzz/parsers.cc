@@ -8,9 +8,9 @@
 #include "absl/strings/str_split.h"
 #include "client/request.h"
 #include "client/values.h"
-#include "proto/bundle.h"
-#include "proto/selector.h"
-#include "proto/text.h"
+#include "common/bundle.h"
+#include "common/selector.h"
+#include "common/text.h"
 #include "server/cron.h"
 
 namespace gradgate {

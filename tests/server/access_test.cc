@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "proto/limits.h"
+#include "common/limits.h"
 #include "server/coordinator.h"
 #include "tests/server/queue_fixture.h"
 

@@ -3,8 +3,8 @@
 
 #include <gtest/gtest.h>
 
-#include "proto/secrets.h"
-#include "proto/verdicts.h"
+#include "common/secrets.h"
+#include "common/verdicts.h"
 #include "server/janitor.h"
 #include "server/leases.h"
 #include "server/runs.h"

@@ -6,7 +6,7 @@
 
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
-#include "proto/secrets.h"
+#include "common/secrets.h"
 #include "server/store.h"
 #include "worker/process.h"
 

@@ -1,7 +1,7 @@
 // Comparisons with stored runs, schedules and retention, with made-up timings.
 #include <gmock/gmock.h>
 
-#include "proto/outcome.h"
+#include "common/outcome.h"
 #include "server/history.h"
 #include "server/schedules.h"
 #include "tests/server/queue_fixture.h"

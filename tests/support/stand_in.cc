@@ -15,8 +15,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
-#include "proto/frames.h"
-#include "proto/verdicts.h"
+#include "common/frames.h"
+#include "common/verdicts.h"
 
 namespace gradgate {
 namespace {

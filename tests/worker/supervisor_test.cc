@@ -4,7 +4,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "proto/limits.h"
+#include "common/limits.h"
 
 namespace gradgate {
 namespace {

@@ -1,0 +1,32 @@
+// The checker's entry point: one case, in one setting, to one result.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "proto/run.pb.h"
+#include "engine/boundary/subject.h"
+
+namespace gradgate {
+
+struct CheckRequest {
+  Setting setting;
+  v1::Options options;
+  // Whether tensors that the function captures have their gradients checked too.
+  bool check_captured = true;
+  // Whether the options' timeout applies.
+  bool timed = true;
+  // Told what is about to be done. May be empty.
+  std::function<void(const std::string&)> announce;
+};
+
+// Sets the verdict, message, checks and tensors of `result`, and returns whether the case has
+// modes. The setting's sizes must be complete. May throw Crashed or Interrupted.
+bool CheckCase(const Case& checked, const CheckRequest& request, v1::Result& result);
+
+// Sets the verdict and message for a case whose build or first call raised `error`: skipped if it
+// works in another dtype or on another device, and so merely refuses this one; otherwise an error.
+void ExplainRefusal(const Case& refused, const Setting& setting, const std::exception& error,
+                    v1::Result& result);
+
+}  // namespace gradgate

@@ -1,0 +1,280 @@
+#include "engine/checks/comparison.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "engine/checks/flat.h"
+#include "engine/boundary/errors.h"
+#include "engine/boundary/generators.h"
+
+namespace gradgate {
+namespace {
+
+using numeric::Block;
+using numeric::Direction;
+using numeric::Vector;
+
+// Each element times 1 + size·r, for a uniform r in (−1, 1).
+Vector Jittered(const Vector& vector, const numeric::Blocks& blocks, double size,
+                numeric::Random& random) {
+  const Vector along(vector.size());
+  random.FillUniform(along.data(), along.size());
+  for (int64_t i = 0; i < along.size(); ++i) {
+    along[i] = std::isfinite(vector[i]) ? (2 * along[i] - 1) * vector[i] : 0;
+  }
+  return Shifted(blocks, vector, along, size);
+}
+
+numeric::Blocks Unbounded(numeric::Blocks blocks) {
+  for (Block& block : blocks)
+    std::tie(block.low, block.high) = std::pair(-numeric::kInfinity, numeric::kInfinity);
+  return blocks;
+}
+
+Tensors InputTypes(const Evaluator& evaluator) {
+  Tensors types;
+  for (const size_t i : evaluator.varied()) types.push_back(evaluator.instance().inputs[i].value);
+  return types;
+}
+
+Tensors OutputTypes(const Evaluator& evaluator) {
+  Tensors types;
+  for (const size_t k : evaluator.tracked()) types.push_back(evaluator.result_types()[k]);
+  return types;
+}
+
+Vector Rounded(const Vector& vector, const numeric::Blocks& blocks, const Tensors& like) {
+  if (numeric::CoarsestEpsilon(blocks) == numeric::kFloat64Epsilon) return vector;
+  Tensors tensors;
+  for (size_t b = 0; b < blocks.size(); ++b)
+    tensors.push_back(Unflatten(vector, blocks[b], like[b]));
+  return Flatten(std::move(tensors), blocks);
+}
+
+}  // namespace
+
+Comparison::Sample Comparison::SampleAt(Point& point, std::optional<Direction> direction,
+                                        numeric::Random& random) {
+  const Evaluator& subject = point.subject();
+  Sample sample{subject.x(), direction};
+  if (!direction) return sample;
+  const bool reverse = direction == Direction::kReverse;
+  const numeric::Blocks& blocks = reverse ? subject.outputs() : subject.inputs();
+  sample.w = Rounded(random.Signed(TotalSize(blocks), 1), blocks,
+                     reverse ? OutputTypes(subject) : InputTypes(subject));
+  return sample;
+}
+
+Comparison::Sample Comparison::SampleNear(Point& point, std::optional<Direction> direction,
+                                          numeric::Random& random) {
+  const Evaluator& subject = point.subject();
+  Sample sample = SampleAt(point, direction, random);
+  // Far enough to round differently, and no further: the fault may be in these very values.
+  const double distance = 16 * numeric::CoarsestEpsilon(subject.inputs());
+  sample.x = Rounded(Jittered(sample.x, subject.inputs(), distance, random), subject.inputs(),
+                     InputTypes(subject));
+  return sample;
+}
+
+Comparison::Comparison(Point& point, Evaluator& truth, Sample sample, uint64_t seed,
+                       const std::function<Evaluator*()>& peer)
+    : subject_(point.subject()),
+      sample_(std::move(sample)),
+      blocks_(DescribeBlocks()),
+      truth_(Observe(truth, sample_)),
+      yardstick_(blocks_, truth_, SamplerOf(truth), YardstickOptions(point, truth, peer), seed) {}
+
+numeric::Blocks Comparison::DescribeBlocks() const {
+  numeric::Blocks blocks = subject_.results();
+  if (!sample_.direction) return blocks;
+  const bool reverse = sample_.direction == Direction::kReverse;
+  const int64_t offset = TotalSize(blocks);
+  for (Block block : reverse ? subject_.inputs() : subject_.outputs()) {
+    block.begin += offset;
+    block.end += offset;
+    block.name = absl::StrCat(reverse ? "gradient of " : "tangent of ", block.name);
+    blocks.push_back(std::move(block));
+  }
+  return blocks;
+}
+
+numeric::Yardstick::Options Comparison::YardstickOptions(const Point& point, Evaluator& truth,
+                                                         const std::function<Evaluator*()>& peer) {
+  numeric::Yardstick::Options options{
+      .epsilon = subject_.SiteFor({}).epsilon(),
+      .truth_epsilon = truth.SiteFor({}).epsilon(),
+      .lenient = point.context().probe != Probe::kDeclared || subject_.options().all_outputs,
+      .saturated = point.context().probe == Probe::kProfile};
+  double value_scale = 1, derivative_scale = 0;
+  for (const Block& block : subject_.inputs())
+    options.longest_sum = std::max(options.longest_sum, block.size());
+  for (const Block& block : blocks_) {
+    options.longest_sum = std::max(options.longest_sum, block.size());
+    double& scale = RangeOf(Part::kOutputs).contains(block.begin) ? value_scale : derivative_scale;
+    scale = std::max(scale, Measure(truth_, block).rms);
+  }
+  const auto outputs = static_cast<double>(TotalSize(subject_.outputs()));
+  for (size_t b = 0; b < blocks_.size(); ++b) {
+    // A gradient sums over the outputs, or shares one out among the inputs.
+    const double share = sample_.direction == Direction::kReverse
+                             ? outputs / std::max<double>(1, static_cast<double>(blocks_[b].size()))
+                             : 1;
+    // The rounding of a slope that has saturated reaches a weight multiplied by other inputs: by
+    // one in a layer, and by two in attention.
+    double saturated = 0, largest = 1;
+    for (size_t i = 0; options.saturated && i < subject_.inputs().size(); ++i) {
+      const Block& other = subject_.inputs()[i];
+      if (sample_.direction != Direction::kReverse || subject_.results().size() + i == b) continue;
+      const double weight = std::min(1.0, outputs / static_cast<double>(other.size() + 1));
+      const double size = weight * Measure(sample_.x, other).rms;
+      saturated = std::max(saturated, size * largest);
+      largest = std::max(largest, size);
+    }
+    options.terms.push_back(
+        b < subject_.results().size()
+            ? value_scale
+            : std::max({derivative_scale, saturated, std::min(share, std::sqrt(share)),
+                        blocks_[b].format.tiny}));
+  }
+  if (sample_.direction == Direction::kReverse && !point.context().thorough) {
+    options.narrow_sums.resize(subject_.results().size());
+    options.narrow_sums.insert(options.narrow_sums.end(), subject_.summed_by_pytorch().begin(),
+                               subject_.summed_by_pytorch().end());
+  }
+  options.higher_order = subject_.options().all_outputs;
+  options.repeat = sample_.repeat;
+  if (&truth != &subject_) options.own = SamplerOf(subject_);
+  if (peer) {
+    options.peer = [this, peer]() -> std::optional<Vector> {
+      try {
+        Evaluator* evaluator = peer();
+        return evaluator != nullptr ? std::optional(Observe(*evaluator, sample_)) : std::nullopt;
+      } catch (const Raised&) {
+        return std::nullopt;
+      }
+    };
+  }
+  return options;
+}
+
+numeric::Yardstick::Sampler Comparison::SamplerOf(Evaluator& evaluator) {
+  return [this, &evaluator](uint64_t seed, double size) -> Vector {
+    numeric::Random random(seed);
+    Sample sample = sample_;
+    sample.x = Jittered(sample.x, subject_.inputs(), size, random);
+    if (sample.direction) {
+      const bool reverse = sample.direction == Direction::kReverse;
+      sample.w = Jittered(sample.w, Unbounded(reverse ? subject_.outputs() : subject_.inputs()),
+                          size, random);
+    }
+    const JitteredDraws draws(1 + size * random.Signed(1, 0.5)[0]);
+    try {
+      return Observe(evaluator, sample);
+    } catch (const Raised&) {
+      return {TotalSize(blocks_), std::numeric_limits<double>::quiet_NaN()};
+    }
+  };
+}
+
+Vector Comparison::Observe(Evaluator& evaluator, const Sample& sample) const {
+  if (sample.direction == Direction::kForward) {
+    const Pushed pushed = evaluator.Push(sample.x, sample.w);
+    return Join(pushed.outputs, pushed.tangents);
+  }
+  const Evaluator::Call call = evaluator.Forward(evaluator.Values(sample.x));
+  Vector observed = Join(call.outputs, {});
+  if (!sample.direction) return observed;
+  // The outputs are copied first, since backward may use their memory.
+  const Vector gradients =
+      Flatten(evaluator.Backward(call, evaluator.Cotangents(sample.w)), subject_.inputs());
+  for (size_t b = 0; b < subject_.inputs().size(); ++b) {
+    const Block& block = subject_.inputs()[b];
+    if (evaluator.Ignores(b, subject_))
+      std::fill_n(gradients.begin() + block.begin, block.size(), NAN);
+  }
+  std::ranges::copy(gradients, observed.begin() + RangeOf(Part::kDerivatives).begin);
+  return observed;
+}
+
+Vector Comparison::Join(const Tensors& outputs, const Tensors& derivatives) const {
+  if (!subject_.SameShapes(outputs))
+    throw ForwardRaised("the outputs' shapes changed from call to call");
+  Tensors all = outputs;
+  all.insert(all.end(), derivatives.begin(), derivatives.end());
+  all.resize(blocks_.size());
+  return Flatten(std::move(all), blocks_);
+}
+
+numeric::Range Comparison::RangeOf(Part part) const {
+  const int64_t outputs = TotalSize(subject_.results());
+  return part == Part::kOutputs ? numeric::Range{0, outputs}
+                                : numeric::Range{outputs, TotalSize(blocks_)};
+}
+
+bool Comparison::TruthOverflows() const {
+  return std::ranges::any_of(blocks_, [&](const Block& block) {
+    return Measure(truth_, block).largest > block.format.huge / 4;
+  });
+}
+
+Finding Comparison::Judge(const Vector& observed, Part part, const std::string& ours,
+                          const std::string& theirs) {
+  const numeric::Range range = RangeOf(part);
+  const std::optional<numeric::Deviation> deviation = yardstick_.Compare(observed, range);
+  if (!deviation) {
+    if (range.size() > 0 && Measure(truth_, range).non_finite == range.size()) {
+      return Finding::Doubt(
+          absl::StrCat("no value is finite ", theirs, "; give the inputs bounds"));
+    }
+    return Finding::Pass(0, yardstick_.Error(observed, range));
+  }
+  // Infinity spreads from a value that is rightly too large to others that are not.
+  if (TruthOverflows()) return Finding::Skip("some true values are too large for this dtype");
+
+  const Block& block = BlockAt(blocks_, deviation->position);
+  const double difference = deviation->actual - deviation->expected;
+  Finding finding = Finding::Fail(
+      absl::StrFormat("%s is %s %s, but %s ± %.2g %s", ElementText(block, deviation->position),
+                      NumberText(deviation->actual, difference), ours,
+                      NumberText(deviation->expected, difference), deviation->allowance, theirs));
+  const std::string pattern = absl::StrFormat("%d of its %d elements %s wrong.", deviation->count,
+                                              block.size(), deviation->count == 1 ? "is" : "are");
+  if (block.size() > 1) absl::StrAppend(&finding.message, "\n", pattern);
+  finding.error = yardstick_.Error(observed, range);
+  v1::Mismatch& mismatch = finding.mismatch.emplace();
+  const std::vector<int64_t> index = block.IndexOf(deviation->position);
+  const size_t number = &block - blocks_.data();
+  const v1::Mismatch::Map map = MapOf(block, yardstick_.WrongRegions(observed, number));
+  if (part == Part::kDerivatives && sample_.direction == Direction::kReverse) {
+    *mismatch.mutable_input_map() = map;
+    mismatch.set_input(subject_.inputs()[number - subject_.results().size()].name);
+    mismatch.mutable_input_index()->Add(index.begin(), index.end());
+  } else {
+    *mismatch.mutable_output_map() = map;
+    mismatch.set_output(block.name);
+    mismatch.mutable_output_index()->Add(index.begin(), index.end());
+  }
+  mismatch.set_actual(deviation->actual);
+  mismatch.set_expected(deviation->expected);
+  mismatch.set_bar(deviation->allowance);
+  mismatch.set_pattern(pattern);
+  finding.tensors = Evidence(subject_, sample_.x,
+                             sample_.direction == Direction::kReverse ? sample_.w : Vector());
+  return finding;
+}
+
+std::map<std::string, at::Tensor> Evidence(const Evaluator& evaluator, const Vector& x,
+                                           const Vector& v) {
+  std::map<std::string, at::Tensor> tensors;
+  const Tensors values = evaluator.Values(x);
+  for (size_t i = 0; i < values.size(); ++i)
+    tensors[evaluator.instance().inputs[i].name] = values[i];
+  const Tensors cotangents = v.size() > 0 ? evaluator.Cotangents(v) : Tensors();
+  for (size_t k = 0; k < cotangents.size(); ++k) {
+    if (cotangents[k].defined()) tensors["grad_" + evaluator.results()[k].name] = cotangents[k];
+  }
+  return tensors;
+}
+
+}  // namespace gradgate

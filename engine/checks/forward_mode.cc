@@ -1,0 +1,15 @@
+// forward-mode: the JVP is the derivative of forward.
+#include "engine/checks/checks.h"
+#include "engine/checks/derivatives.h"
+
+namespace gradgate {
+
+Finding CheckForwardMode(Point& point) {
+  const Evaluator& subject = point.subject();
+  return CheckIfClaimed(point, {numeric::Direction::kForward, "tangent", "forward mode"}, [&] {
+    return point.Derive(InputsForForwardMode(subject.instance().inputs), std::identity(),
+                        subject.options());
+  });
+}
+
+}  // namespace gradgate

@@ -1,0 +1,26 @@
+// Other values for an instance's inputs, where ordinary draws seldom go.
+#pragma once
+
+#include <array>
+
+#include "engine/numeric/vector.h"
+#include "engine/boundary/subject.h"
+
+namespace gradgate {
+
+struct Profile {
+  const char* name;
+  // Whether it has anything to say about this input.
+  bool (*applies)(const Input&);
+  // Rewrites the input's values, given as a flat vector.
+  void (*rewrite)(const Input&, const numeric::Vector&, numeric::Random&);
+  bool wide = false;
+  bool changes_parameters = false;
+};
+
+extern const std::array<Profile, 6> kProfiles;
+
+// Returns whether any input changed.
+bool Apply(const Profile& profile, Instance& instance, numeric::Random& random);
+
+}  // namespace gradgate

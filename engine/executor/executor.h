@@ -1,0 +1,36 @@
+// Answers a worker's requests: the only place where tensors and users' code live. Not thread-safe.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "proto/job.pb.h"
+#include "engine/executor/library.h"
+#include "engine/timing/timing_desk.h"
+
+namespace gradgate {
+
+class Executor {
+ public:
+  // `announce` is told what is about to be done.
+  Executor(Sources sources, std::function<void(const std::string&)> announce);
+
+  v1::ExecutorReply Answer(const v1::ExecutorRequest& request);
+
+ private:
+  void List(const std::string& selector, const std::vector<Library::Match>& matches,
+            v1::JobOutcome& outcome) const;
+  // Leaves `result` without a verdict if the reply needs none.
+  void Dispatch(const v1::ExecutorRequest& request, v1::ExecutorReply& reply, v1::Result& result);
+  // Checks the case, or prepares it to be timed. Returns whether it has modes.
+  bool Perform(const v1::ExecutorRequest& request, const Case& chosen, v1::Result& result);
+  Setting SettingFor(const v1::ExecutorRequest& request, const Case& chosen) const;
+
+  Library library_;
+  const std::function<void(const std::string&)> announce_;
+  v1::ExecutorRequest::Setup setup_;
+  absl::Status setup_status_;
+  timing::TimingDesk desk_;
+};
+
+}  // namespace gradgate

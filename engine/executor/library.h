@@ -1,0 +1,52 @@
+// Finds the subjects that a selector names, and keeps those that it had to load. Not thread-safe.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "proto/job.pb.h"
+#include "common/selector.h"
+#include "engine/boundary/subject.h"
+
+namespace gradgate {
+
+struct Sources {
+  std::function<std::vector<Subject>()> catalog;
+  // The subjects of a Python file, named without the file. Throws what the import raises. Empty in
+  // an executor that has no interpreter.
+  std::function<std::vector<Subject>(const std::string& path)> python;
+};
+
+class Library {
+ public:
+  struct Match {
+    // As results name it.
+    std::string name;
+    const Subject* subject;
+    std::vector<const Case*> cases;
+  };
+
+  explicit Library(Sources sources) : sources_(std::move(sources)) {}
+
+  // Begins a run: enters its folder and loads its shared libraries. Fails as Find does.
+  absl::Status SetUp(const v1::ExecutorRequest::Setup& setup);
+
+  // InvalidArgument if the selector matches nothing; another error if users' code failed to load.
+  absl::StatusOr<std::vector<Match>> Find(const std::string& selector);
+
+ private:
+  using Shelf = std::map<std::string, Subject>;
+
+  absl::StatusOr<const Shelf*> ShelfFor(const Selector& selector);
+  absl::StatusOr<std::vector<Subject>> Load(const Selector& selector) const;
+
+  const Sources sources_;
+  v1::ExecutorRequest::Setup setup_;
+  // By file or operator; the catalogue's key is empty.
+  std::map<std::string, Shelf> shelves_;
+};
+
+}  // namespace gradgate

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <optional>
+
+#include "engine/numeric/trial.h"
+
+namespace gradgate::numeric {
+
+// Compares every Jacobian entry with its own finite difference, and tries those that stand out.
+// Holds a band of columns at a time: at least 16, and as many more as fit in 128 MiB.
+std::optional<Fault> CompareEveryEntry(const Site& site, Rules rules, Random& random);
+
+}  // namespace gradgate::numeric

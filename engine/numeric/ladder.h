@@ -1,0 +1,58 @@
+// The careful estimate of one slope, d/dt v·f(x + t·u) at 0, from about seventy calls: central and
+// one-sided differences at every step from 1/8 down to the limit of the input's type, each trusted
+// only as far as it agrees with its neighbours and with the noise seen at smaller steps.
+#pragma once
+
+#include <cmath>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engine/numeric/function.h"
+#include "engine/numeric/slope.h"
+
+namespace gradgate::numeric {
+
+struct Estimate {
+  double slope = 0;
+  double error = kInfinity;
+  double step = 0;
+  // The function did not change at all.
+  bool flat = false;
+
+  // How far the true slope can be. Wide, since `error` is itself a noisy estimate.
+  double bar() const { return 4 * error; }
+};
+
+class Ladder {
+ public:
+  Ladder(const Site& site, const Vector& u, const Vector& v, const Background& background = {});
+
+  const Estimate& central() const { return central_; }
+  // One for each step, the largest first.
+  std::span<const Estimate> centrals() const { return {rungs_.data(), steps_}; }
+  const Estimate& left() const { return left_; }
+  const Estimate& right() const { return right_; }
+
+  // The one-sided slopes differ, or one of them is not known.
+  bool kinked() const;
+
+  // The slopes that a derivative may claim: around the central one, or between the one-sided ones.
+  struct Interval {
+    double middle;
+    double radius;
+  };
+  Interval Allowed() const;
+
+  // A function can have one slope at large steps and another at small ones, as when it rounds
+  // inside. Finds a step at which `claimed` is the slope, clearly apart from the best estimate.
+  std::optional<Estimate> PlateauAt(double claimed) const;
+
+ private:
+  // The central estimates, and after them some one-sided ones.
+  std::vector<Estimate> rungs_;
+  size_t steps_ = 0;
+  Estimate central_, left_, right_;
+};
+
+}  // namespace gradgate::numeric

@@ -1,0 +1,67 @@
+#include "engine/numeric/locate.h"
+
+#include <cmath>
+
+namespace gradgate::numeric {
+namespace {
+
+// Follows the half with the larger gap. `gap` is linear, so the second half's is the remainder.
+template <typename SignedGap>
+Vector Halve(const Vector& whole, SignedGap gap) {
+  Range range = whole.all();
+  double total = gap(whole);
+  while (true) {
+    while (range.size() > 1 && whole[range.begin] == 0) ++range.begin;
+    while (range.size() > 1 && whole[range.end - 1] == 0) --range.end;
+    if (range.size() == 1) return whole.Only(range);
+    const Range first{range.begin, range.begin + range.size() / 2};
+    const double in_first = gap(whole.Only(first));
+    if (std::abs(in_first) >= std::abs(total - in_first)) {
+      range = first;
+      total = in_first;
+    } else {
+      range.begin = first.end;
+      total -= in_first;
+    }
+  }
+}
+
+double Signed(const Gap& gap) { return gap.claimed - gap.measured; }
+
+// A saturated tensor beside noisier ones can leave those with weights so faint that their squares,
+// and with them a trial's allowances, underflow.
+Vector Amplified(const Vector& v) {
+  const double largest = Measure(v, v.all()).largest;
+  if (largest == 0 || largest > 0x1p-64) return v;
+  const int exponent = -std::ilogb(largest);
+  return Vector::Generate(v.size(), [&](int64_t j) { return std::ldexp(v[j], exponent); });
+}
+
+Vector WorstOutput(Projector& projector, const Vector& u, const Vector& v) {
+  return Halve(v, [&](const Vector& part) { return Signed(projector.Measure(u, part)); });
+}
+
+}  // namespace
+
+Ruling Locate(Projector& projector, const Vector& u, const Vector& v, Rules rules, Random& random) {
+  const Site& site = projector.site();
+  const Slope dense = projector.SlopeAlong(u);
+  const auto tried = [&](const Vector& along, const Vector& part) {
+    const Vector weights = Amplified(part);
+    return Try(site, along, weights,
+               {.rules = rules, .background = BackgroundOf(site, dense, weights)}, random);
+  };
+  const Vector one_input =
+      Halve(u, [&](const Vector& part) { return Signed(projector.Measure(part, v)); });
+  Ruling ruling = tried(one_input, WorstOutput(projector, one_input, v));
+  if (!ruling.fault && !ruling.step && v.size() > 1) ruling = tried(one_input, v);
+  if (!ruling.fault && !ruling.step && u.size() > 1) ruling = tried(u, v);
+  return ruling;
+}
+
+Ruling LocateOutput(Projector& projector, const Vector& u, const Vector& v, TrialOptions options,
+                    Random& random) {
+  return Try(projector.site(), u, Amplified(WorstOutput(projector, u, v)), options, random);
+}
+
+}  // namespace gradgate::numeric

@@ -1,0 +1,24 @@
+// Where in a tensor a fault lies. The tensor is seen as a matrix, with its last dimension across
+// and all others down.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "engine/numeric/function.h"
+
+namespace gradgate::numeric {
+
+struct Region {
+  Range rows, columns;
+};
+
+// The region's positions in the flat vector, a range for each of its rows.
+std::vector<Range> RangesOf(const Block& block, const Region& region);
+
+// Halves a block that is wrong somewhere, the largest parts first, and keeps the parts that are
+// `wrong`. Asks at most `questions` times.
+std::vector<Region> FindRegions(const Block& block, int64_t questions,
+                                const std::function<bool(const Region&)>& wrong);
+
+}  // namespace gradgate::numeric

@@ -1,0 +1,166 @@
+#include "engine/numeric/survey.h"
+
+#include <algorithm>
+
+#include "engine/numeric/locate.h"
+#include "engine/numeric/special_points.h"
+
+namespace gradgate::numeric {
+namespace {
+
+// A gap that no trial upholds is drawn afresh this often before it is put down to noise.
+constexpr int kDraws = 2;
+// A trial forgives float32's rounding of an entry, so no resolution is finer than this.
+constexpr double kFinestResolution = 2 * kFloat32Epsilon;
+// A gradient this small against the function's scale counts as zero.
+constexpr double kNegligible = 1e-4;
+
+}  // namespace
+
+Survey::Survey(Site site, Rules rules, Random& random)
+    : site_(std::move(site)),
+      rules_(rules),
+      random_(random),
+      drawn_(site_.inputs().size()),
+      reaches_(site_.inputs().size()) {
+  for (const Block& block : site_.inputs()) {
+    // An empty tensor has no entry to miss.
+    if (block.size() == 0) reaches_[scales_.size()].caught = 0;
+    scales_.push_back(ScaleOf(site_.x, block));
+  }
+}
+
+Vector Survey::DrawDirection(Steps steps, double goal) {
+  Vector u(site_.x.size());
+  for (size_t b = 0; b < reaches_.size(); ++b) {
+    const Block& block = site_.inputs()[b];
+    drawn_[b] = reaches_[b].own() > goal;
+    random_.FillSigned(u, block, !drawn_[b] ? 0 : steps == Steps::kTypical ? scales_[b] : 1);
+    for (int64_t i = block.begin; steps == Steps::kRelative && i < block.end; ++i) {
+      u[i] *= std::isnormal(site_.x[i]) ? std::abs(site_.x[i]) : scales_[b];
+    }
+  }
+  return u;
+}
+
+std::optional<Fault> Survey::Pass(Steps steps, double goal, int parts) {
+  for (int draw = 1;; ++draw) {
+    Vector u = DrawDirection(steps, goal);
+    Projector projector(site_, u,
+                        fixed_step_ ? SlopeAt(site_, u, *fixed_step_) : AdaptiveSlope(site_, u));
+    Vector v = DrawCotangent(site_, projector.SlopeAlong(u), random_);
+    Gap whole = projector.Measure(u, v);
+    if (!std::isfinite(whole.claimed)) {
+      if (auto fault = MaskNonFinite(projector, u, v)) return fault;
+      whole = projector.Measure(u, v);
+    }
+
+    Gap worst = whole;
+    Vector worst_v = v;
+    double undetected = whole.tolerance + whole.size();
+    if (parts > 1 && !whole.significant()) {
+      undetected = 0;
+      for (int part = 0; part < parts && !worst.significant(); ++part) {
+        worst_v = v.Only({v.size() * part / parts, v.size() * (part + 1) / parts});
+        worst = projector.Measure(u, worst_v);
+        undetected = std::max(undetected, worst.tolerance + worst.size());
+      }
+      projector.Measure(u, v);
+    }
+    const double ignored =
+        rules_.hasty ? rules_.negligible * kCotangentSize * Measure(u, u.all()).rms : 0;
+    if (worst.significant() && std::isfinite(worst.size()) && worst.size() > ignored) {
+      Projector searcher = projector;
+      Ruling ruling = Locate(searcher, u, worst_v, rules_, random_);
+      if (ruling.fault) return std::move(ruling.fault);
+      if (ruling.step) fixed_step_ = ruling.step;
+      if (draw < kDraws && !rules_.hasty) continue;
+      // An entry must stand out from this gap before the search is sure to find it.
+      undetected = whole.tolerance + 3 * std::max(whole.size(), worst.size());
+      special_ = true;
+    }
+    Record(projector, u, undetected, whole.size());
+    return std::nullopt;
+  }
+}
+
+std::optional<Fault> Survey::MaskNonFinite(Projector& projector, Vector& u, Vector& v) {
+  special_ = true;
+  const Vector claim = projector.Claim(u, v);
+  if (auto fault = JudgeNonFinite(site_, claim, rules_, random_)) return fault;
+  Vector& masked = site_.reverse() ? u : v;
+  masked = Vector::Generate(claim.size(),
+                            [&](int64_t k) { return std::isfinite(claim[k]) ? masked[k] : 0; });
+  if (site_.reverse()) {
+    projector = Projector(site_, u, AdaptiveSlope(site_, u));
+    v = DrawCotangent(site_, projector.SlopeAlong(u), random_);
+  }
+  return std::nullopt;
+}
+
+void Survey::Record(Projector& projector, const Vector& u, double undetected, double gap) {
+  const Slope& slope = projector.SlopeAlong(u);
+  double roughness = 1, slope_squares = 0;
+  int64_t finite = 0;
+  for (const Noise& noise : slope.noise) {
+    if (noise.TooRough()) roughness = std::max(roughness, noise.roughness);
+    special_ |= noise.TooRough() || (noise.moved > 0 && noise.bar > 0x1p-8 * noise.slope);
+    finite += noise.finite;
+  }
+  if (finite == 0 || !std::isfinite(undetected * roughness)) return;
+  if (!site_.reverse()) {
+    for (const Product& product : projector.products()) slope_squares += product.term_squares;
+  }
+  for (size_t b = 0; b < reaches_.size(); ++b) {
+    const Block& block = site_.inputs()[b];
+    if (!drawn_[b]) continue;
+    // All in units of the projection: what one entry of typical size adds to it, at the least.
+    const double terms =
+        site_.reverse() ? projector.products()[b].term_squares / static_cast<double>(block.size())
+                        : slope_squares / static_cast<double>(u.size());
+    const double moved = site_.reverse() && special_ ? Dot(u, u, block).sum : 1;
+    if (moved == 0) continue;
+    // An element of u or v is at least half the largest, and 0.66 of their root mean square.
+    constexpr double kLeast = 0.66 * 0.66;
+    const Reach reach{undetected * roughness / (kLeast * kCotangentSize),
+                      std::sqrt(terms) / kCotangentSize};
+    if (reach.own() < reaches_[b].own() ||
+        (reach.own() > 1 && reaches_[b].own() > 1 && reach.caught < reaches_[b].caught)) {
+      reaches_[b] = reach;
+    }
+    if (site_.reverse() && reach.own() < kFloat32Epsilon * 16) {
+      const Magnitude claim = Measure(projector.last_claim(), block);
+      if (claim.rms > 0) peak_ = std::max(peak_, claim.largest / claim.rms / 2);
+    }
+    if (reach.own() < 1)
+      error_ = std::max(error_, gap / std::sqrt(terms + std::numeric_limits<double>::min()));
+  }
+}
+
+double Survey::ResolutionOf(size_t block) const {
+  const Reach& reach = reaches_[block];
+  if (reach.own() < 0.25) return reach.own();
+  // The claim cannot be told from zero. If it is negligible, measure by the function's scale: that
+  // of its other gradients, or of a mean over the inputs.
+  double scale =
+      std::min(1.0, static_cast<double>(site_.y.size()) / static_cast<double>(site_.x.size()));
+  if (reach.typical == 0) scale = std::max(scale, Measure(site_.y, site_.y.all()).rms);
+  for (const Reach& other : reaches_) {
+    if (other.own() < 0.25) scale = std::max(scale, other.typical);
+  }
+  const double negligible = std::max(kNegligible, 16 * site_.epsilon());
+  return reach.typical <= negligible * scale ? reach.caught / scale : reach.own();
+}
+
+double Survey::Resolution() const {
+  double resolution = 0;
+  for (size_t b = 0; b < reaches_.size(); ++b) resolution = std::max(resolution, ResolutionOf(b));
+  return resolution + kFinestResolution * peak_;
+}
+
+int Survey::CountCoarserThan(double goal) const {
+  return static_cast<int>(
+      std::ranges::count_if(reaches_, [&](const Reach& reach) { return reach.own() > goal; }));
+}
+
+}  // namespace gradgate::numeric

@@ -1,0 +1,64 @@
+// The passes made at one site, and the resolution that they have reached for each input tensor.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine/numeric/projection.h"
+#include "engine/numeric/trial.h"
+
+namespace gradgate::numeric {
+
+class Survey {
+ public:
+  // How long the steps are for each element.
+  enum class Steps {
+    kTypical,   // As its tensor's typical element.
+    kRelative,  // As the element itself, for values that span many magnitudes.
+    kUnit,      // 1, for values far smaller or larger than the function's features.
+  };
+
+  Survey(Site site, Rules rules, Random& random);
+
+  // One projection over the input tensors whose resolution is coarser than `goal`. With `parts`,
+  // the outputs are projected in that many groups, for as many claims, and the noise of each is
+  // smaller.
+  std::optional<Fault> Pass(Steps steps, double goal, int parts = 1);
+
+  // The smallest error in one entry that would have been caught, over the gradient's typical size.
+  double Resolution() const;
+  int CountCoarserThan(double goal) const;
+
+  // The largest gap seen, on the same scale.
+  double error() const { return error_; }
+  // Some outputs have kinks or jumps at the site, or some claims are not finite.
+  bool special() const { return special_; }
+
+ private:
+  struct Reach {
+    // The smallest error that is caught and the typical entry, both as changes of an output when an
+    // input changes by its own scale.
+    double caught = kInfinity;
+    double typical = 0;
+    double own() const { return caught > 0 ? caught / typical : 0; }
+  };
+
+  Vector DrawDirection(Steps steps, double goal);
+  std::optional<Fault> MaskNonFinite(Projector& projector, Vector& u, Vector& v);
+  void Record(Projector& projector, const Vector& u, double undetected, double gap);
+  double ResolutionOf(size_t block) const;
+
+  const Site site_;
+  const Rules rules_;
+  Random& random_;
+  std::vector<double> scales_;
+  std::vector<bool> drawn_;
+  std::vector<Reach> reaches_;
+  std::optional<double> fixed_step_;
+  double error_ = 0;
+  // Half the largest claimed entry over the typical one, where float32's rounding of it matters.
+  double peak_ = 1;
+  bool special_ = false;
+};
+
+}  // namespace gradgate::numeric

@@ -1,0 +1,182 @@
+#include "engine/numeric/trial.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/numeric/slope.h"
+
+namespace gradgate::numeric {
+namespace {
+
+// Just above the error of rounding one constant to float32.
+constexpr double kConstantRounding = 0.6 * kFloat32Epsilon;
+constexpr int kDraws = 6;
+
+Product Claimed(const Site& site, const Vector& u, const Vector& v) {
+  const Vector& other = site.reverse() ? u : v;
+  return Dot(site.Claim(u, v), other, other.all());
+}
+
+// Changes each input by a random fraction of itself.
+Vector RelativeDirection(const Site& site, Random& random) {
+  const Vector r = random.Signed(site.x.size(), 1);
+  return Vector::Generate(
+      r.size(), [&](int64_t i) { return std::isfinite(site.x[i]) ? r[i] * site.x[i] : 0; });
+}
+
+// A derivative is only as exact as the function's largest outputs, which matters where it
+// saturates. Second differences show whether those are computed in float32.
+double SaturationError(const Site& site, const Vector& u, const Vector& v, Random& random) {
+  const Vector along = RelativeDirection(site, random);
+  const double step = std::max(0x1p-21, 4 * site.epsilon());
+  const Vector ahead = site.function->Evaluate(site.x, along, step);
+  const Vector behind = site.function->Evaluate(site.x, along, -step);
+  int64_t moved = 0, noisy = 0;
+  for (int64_t j = 0; j < site.y.size(); ++j) {
+    moved += ahead[j] != behind[j] ? 1 : 0;
+    const bool rough =
+        std::abs(ahead[j] + behind[j] - 2 * site.y[j]) > 0x1p-30 * std::abs(site.y[j]);
+    noisy += ahead[j] != behind[j] && (rough || ahead[j] == static_cast<float>(ahead[j])) ? 1 : 0;
+  }
+  const double epsilon = 20 * noisy > moved ? kFloat32Epsilon : kFloat64Epsilon;
+  double outputs = 0, inputs = 0;
+  for (const Block& block : site.outputs())
+    outputs += Measure(site.y, block).largest * std::sqrt(Dot(v, v, block).sum);
+  for (const Block& block : site.inputs())
+    inputs += std::sqrt(Dot(u, u, block).sum) / std::min(1.0, ScaleOf(site.x, block));
+  return 4 * epsilon * outputs * inputs;
+}
+
+// The claim's own rounding noise, from second differences over changes just large enough to round
+// differently in float32. Capped, so that a claim that is simply erratic is not excused by it;
+// and not measured if the cap is less than the `excess` that it would have to explain.
+double ClaimNoise(const Site& site, const Vector& u, const Vector& v, double claimed, double excess,
+                  Random& random) {
+  const double epsilon = site.epsilon();
+  const Vector dense = random.Signed(v.size(), Measure(v, v.all()).largest);
+  const Vector wide = random.Signed(u.size(), Measure(u, u.all()).largest);
+  const Vector whole = site.Claim(wide, dense);
+  const Vector& other = site.reverse() ? u : v;
+  const double scale =
+      Measure(whole, whole.all()).rms * std::sqrt(Dot(other, other, other.all()).sum);
+  const double cap = 64 * std::max(epsilon, kFloat32Epsilon) * scale;
+  if (excess > cap) return 0;
+  double noise = 0;
+  for (int draw = 0; draw < kDraws; ++draw) {
+    const double step = std::max(std::ldexp(0x1p-20, draw), 2 * epsilon);
+    const Vector along = RelativeDirection(site, random);
+    const double share = random.Signed(1, 1)[0];
+    double second = -2 * claimed;
+    for (const double side : {step, -step}) {
+      Site moved = site;
+      moved.x = Shifted(site.inputs(), site.x, along, side);
+      const double factor = 1 + side * share;
+      const auto scaled = [&](const Vector& w) {
+        return Vector::Generate(w.size(), [&](int64_t i) { return w[i] * factor; });
+      };
+      second += Claimed(moved, site.reverse() ? u : scaled(u), site.reverse() ? scaled(v) : v).sum /
+                factor;
+    }
+    if (std::isfinite(second)) noise = std::max(noise, std::abs(second));
+  }
+  return std::min(3 * noise, cap);
+}
+
+// How far v·f is from being differentiable in the inputs that `held` leaves at zero: its one-sided
+// slopes along a, b and −(a + b) add up to zero only if it is.
+double KinkSize(const Site& site, const Vector& held, const Vector& v, Random& random) {
+  const auto slope = [&](const Vector& along, double step) {
+    const auto at = [&](double t) {
+      return Dot(site.function->Evaluate(site.x, along, t), v, v.all()).sum;
+    };
+    return (4 * at(step) - at(2 * step) - 3 * Dot(site.y, v, v.all()).sum) / (2 * step);
+  };
+  double size = 0;
+  // A draw can miss a tie of a few inputs by chance.
+  for (int draw = 0; draw < (site.x.size() < kLargeSize ? kDraws : 2); ++draw) {
+    const Vector a = site.DrawDirection(random), b = site.DrawDirection(random);
+    for (int64_t i = 0; i < held.size(); ++i) {
+      if (held[i] != 0) a[i] = b[i] = 0;
+    }
+    const Vector back = Vector::Generate(a.size(), [&](int64_t i) { return -a[i] - b[i]; });
+    const auto excess = [&](double step) {
+      return slope(a, step) + slope(b, step) + slope(back, step);
+    };
+    // A kink is as large at every step. Noise and curvature are not.
+    const double near = excess(FirstStep(site) / 4), far = excess(FirstStep(site));
+    if (!std::isfinite(near + far)) return kInfinity;
+    if (std::abs(near - far) < std::abs(far) / 16) size = std::max(size, std::abs(far));
+  }
+  return size;
+}
+
+std::pair<int64_t, int64_t> FirstAndCount(const Vector& vector) {
+  const auto set = [](double element) { return element != 0; };
+  return {std::ranges::find_if(vector, set) - vector.begin(), std::ranges::count_if(vector, set)};
+}
+
+double UnitOf(const Fault& fault) {
+  return (fault.inputs_involved == 1 ? fault.u[fault.input] : 1) *
+         (fault.outputs_involved == 1 ? fault.v[fault.output] : 1);
+}
+
+}  // namespace
+
+Fault FaultAlong(const Site& site, const Vector& u, const Vector& v, double claimed,
+                 double measured, double bar) {
+  Fault fault{.x = site.x, .u = u, .v = v};
+  std::tie(fault.input, fault.inputs_involved) = FirstAndCount(u);
+  std::tie(fault.output, fault.outputs_involved) = FirstAndCount(v);
+  const double unit = UnitOf(fault);
+  // Adding zero turns −0 into 0.
+  fault.claimed = claimed / unit + 0.0;
+  fault.measured = measured / unit + 0.0;
+  fault.bar = bar / std::abs(unit);
+  return fault;
+}
+
+Ruling Try(const Site& site, Vector u, const Vector& v, const TrialOptions& options,
+           Random& random) {
+  const auto [first, inputs_moved] = FirstAndCount(u);
+  if (inputs_moved == 0 || FirstAndCount(v).second == 0) return {};
+  if (inputs_moved == 1) {
+    // The ladder goes down as far as the input is small, so it may as well start high.
+    u = u.Only({first, first + 1});
+    const double scale =
+        std::max(ScaleOf(site.x, BlockAt(site.inputs(), first)), std::abs(site.x[first]));
+    u[first] = std::copysign(std::max(std::abs(u[first]), scale), u[first]);
+  }
+  const Product claimed = Claimed(site, u, v);
+  const Ladder ladder(site, u, v, options.background);
+  // Along several inputs at once, a right subgradient need not lie between the one-sided slopes.
+  if (ladder.kinked() && (options.rules.kinks == Kinks::kExcused || inputs_moved > 1)) return {};
+
+  const auto [middle, radius] = ladder.Allowed();
+  const double epsilon = site.epsilon();
+  const double size =
+      std::max(std::abs(claimed.sum), inputs_moved > 1 ? 4 * std::sqrt(claimed.term_squares) : 0);
+  double excess =
+      std::abs(claimed.sum - middle) - radius - std::max(kConstantRounding, 4 * epsilon) * size;
+  excess -= options.rules.negligible * std::sqrt(Dot(u, u, u.all()).sum * Dot(v, v, v.all()).sum);
+  if (!(excess > 0)) return {};
+  if (const std::optional<Estimate> plateau = ladder.PlateauAt(claimed.sum)) {
+    return {.step = plateau->step};
+  }
+  excess -=
+      ClaimNoise(site, u, v, claimed.sum, excess, random) + SaturationError(site, u, v, random);
+  if (excess > 0 && !options.ties_kept) {
+    const double kink = KinkSize(site, inputs_moved == 1 ? u : Vector(), v, random);
+    excess -= inputs_moved > 1 && kink > 0 ? kInfinity : 4 * kink;
+  }
+  if (!(excess > 0)) return {};
+  Fault fault = FaultAlong(site, u, v, claimed.sum, middle, radius);
+  fault.kinked = ladder.kinked();
+  for (const Estimate& rung : ladder.centrals()) {
+    const double unit = UnitOf(fault);
+    fault.rungs.push_back({rung.slope / unit, rung.error / std::abs(unit),
+                           rung.step * (inputs_moved == 1 ? std::abs(u[first]) : 1)});
+  }
+  return {.fault = std::move(fault)};
+}
+
+}  // namespace gradgate::numeric

@@ -1,0 +1,242 @@
+#include "engine/numeric/yardstick.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace gradgate::numeric {
+namespace {
+
+constexpr int kFirstDraws = 2;
+constexpr int kAllDraws = 24;
+constexpr int kNoiseDraws = 5;
+// Far above what another order of summing does in float32, and far below a race.
+constexpr double kRepeatSpread = 0x1p-14;
+constexpr int kLastStage = 3;
+// Changes large enough to round anew in each type, and too small for curvature to matter beside it.
+constexpr double kFloat32Probe = 0x1p-22;
+constexpr double kFloat64Probe = 0x1p-30;
+
+bool Within(const Block& block, Range range) {
+  return block.size() > 0 && range.contains(block.begin);
+}
+
+// Raises each element of `noise` to its rounding error, as second differences show it.
+void MeasureNoise(const Yardstick::Sampler& sampler, double size, const Vector& noise,
+                  Random& random) {
+  const Vector centre = sampler(0, 0);
+  for (int draw = 0; draw < kNoiseDraws; ++draw) {
+    const uint64_t seed = random.Next();
+    const Vector ahead = sampler(seed, size), behind = sampler(seed, -size);
+    for (int64_t k = 0; k < noise.size(); ++k) {
+      const double second = std::abs(ahead[k] + behind[k] - 2 * centre[k]);
+      if (std::isfinite(second)) noise[k] = std::max(noise[k], second);
+    }
+  }
+}
+
+}  // namespace
+
+Yardstick::Yardstick(Blocks blocks, Vector truth, Sampler sampler, Options options, uint64_t seed)
+    : blocks_(std::move(blocks)),
+      truth_(std::move(truth)),
+      sampler_(std::move(sampler)),
+      options_(std::move(options)),
+      random_(seed),
+      // float64 is held to float32's rounding, which forgives a constant written for float32.
+      roundoff_(std::max(options_.epsilon, kFloat32Epsilon) / 2),
+      // The 16-bit types are summed in float32, but float32 rounds at every term of a sum.
+      slack_(options_.epsilon == kFloat32Epsilon
+                 ? std::max(4.0, std::sqrt(static_cast<double>(options_.longest_sum)) / 4)
+                 : 1),
+      spreads_(blocks_.size()) {
+  for (size_t b = 0; b < blocks_.size(); ++b) {
+    if (options_.repeat) {
+      spreads_[b].cancellation = std::max(kRepeatSpread, 4 * options_.epsilon) * options_.terms[b];
+      stage_ = kLastStage;
+    }
+    if (b < options_.narrow_sums.size() && options_.narrow_sums[b] &&
+        options_.epsilon > kFloat32Epsilon) {
+      const double terms = static_cast<double>(options_.longest_sum) /
+                           static_cast<double>(std::max<int64_t>(blocks_[b].size(), 1));
+      spreads_[b].summing =
+          roundoff_ * std::max(0.0, 2 * std::sqrt(terms) - 8) * Measure(truth_, blocks_[b]).largest;
+    }
+  }
+  if (options_.truth_epsilon > kFloat32Epsilon) slack_ *= 2;
+}
+
+std::optional<Deviation> Yardstick::Compare(const Vector& actual, Range range) {
+  for (size_t b = 0; b < blocks_.size(); ++b) {
+    if (!Within(blocks_[b], range)) continue;
+    while (const std::optional<Deviation> deviation = Worst(actual, b)) {
+      if (stage_ == kLastStage) return deviation;
+      ++stage_;
+      if (stage_ == 1) Draw(kFirstDraws);
+      if (stage_ == 2) MeasureCancellation();
+      if (stage_ == 3) {
+        Draw(kAllDraws);
+        MeasurePeer();
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+void Yardstick::Draw(int draws) {
+  if (draws_ == 0) envelope_ = Vector(truth_.size(), 0);
+  for (; draws_ < draws; ++draws_) {
+    const Vector change = sampler_(random_.Next(), 2 * roundoff_);
+    const double share = 1.0 / (draws_ + 1);
+    for (size_t b = 0; b < blocks_.size(); ++b) {
+      const Block& block = blocks_[b];
+      Spread& spread = spreads_[b];
+      double sum = 0;
+      for (int64_t k = block.begin; k < block.end; ++k) {
+        change[k] = std::abs(change[k] - truth_[k]);
+        // A value that rounding can take out of the function's domain could be anything.
+        envelope_[k] = std::isfinite(change[k]) ? std::max(envelope_[k], change[k]) : kInfinity;
+        if (!std::isfinite(change[k])) change[k] = 0;
+        sum += change[k];
+        spread.largest = std::max(spread.largest, change[k]);
+      }
+      const double mean = sum / static_cast<double>(std::max<int64_t>(block.size(), 1));
+      double jumps = 0;
+      for (int64_t k = block.begin; k < block.end; ++k) {
+        jumps += change[k] > 16 * mean + 16 * roundoff_ * std::abs(truth_[k]) ? 1 : 0;
+      }
+      spread.mean += (mean - spread.mean) * share;
+      spread.jumps += (jumps - spread.jumps) * share;
+    }
+  }
+}
+
+// Terms that cancel leave an error that no change of the inputs shows. The truth's own rounding
+// error, scaled up to the coarser type, does; but it also grows with a long sum, which is no excuse
+// in a type that should not have been summed in. Hence the cap.
+void Yardstick::MeasureCancellation() {
+  const bool float64 = options_.epsilon == kFloat64Epsilon;
+  const double size = std::max(4 * options_.truth_epsilon, float64 ? kFloat32Probe : kFloat64Probe);
+  const Vector noise(truth_.size(), 0);
+  MeasureNoise(sampler_, size, noise, random_);
+  if (options_.own && float64) MeasureNoise(options_.own, size, noise, random_);
+  const double gain = float64 ? 8 : 2 * options_.epsilon / options_.truth_epsilon;
+  const double growth = std::sqrt(std::max(1.0, static_cast<double>(options_.longest_sum) / 32));
+  for (size_t b = 0; b < blocks_.size(); ++b) {
+    const double measured = gain * Measure(noise, blocks_[b]).rms;
+    // A long sum's error is much the same in every element. One that stands far out is
+    // cancellation.
+    const double usual = TypicalSize(noise, blocks_[b]);
+    for (int64_t k = blocks_[b].begin; options_.lenient && k < blocks_[b].end; ++k) {
+      if (noise[k] > 8 * usual) envelope_[k] = std::max(envelope_[k], gain * noise[k] / 2);
+    }
+    const double cap = std::max((float64 ? 256 : 8) * roundoff_ * options_.terms[b],
+                                options_.lenient ? measured / growth : 0);
+    // Terms that cancel exactly in the truth, or have saturated there, show no noise at all.
+    double unseen = options_.saturated ? options_.epsilon : 0;
+    const bool zero = !float64 && TrulyZero(b);
+    if (zero) unseen = std::max(options_.epsilon, 0x1p-12);
+    // Nor does a truth that is no more exact show what another order of summing would leave.
+    if (options_.truth_epsilon == options_.epsilon) unseen = 8 * options_.epsilon;
+    if (options_.higher_order) unseen = std::max(unseen, std::sqrt(options_.epsilon));
+    // A zero says nothing of whether its terms were a mean's or a sum's.
+    const double terms = zero ? std::max(options_.terms[b], 2.0) : options_.terms[b];
+    spreads_[b].cancellation = std::min(measured, cap) + unseen * terms;
+  }
+}
+
+void Yardstick::MeasurePeer() {
+  const std::optional<Vector> peer = options_.peer ? options_.peer() : std::nullopt;
+  if (!peer) return;
+  const Vector error =
+      Vector::Generate(truth_.size(), [&](int64_t k) { return (*peer)[k] - truth_[k]; });
+  for (size_t b = 0; b < blocks_.size(); ++b) spreads_[b].peer = Measure(error, blocks_[b]).largest;
+}
+
+double Yardstick::Allowance(size_t block, int64_t position) const {
+  const Spread& spread = spreads_[block];
+  const Format& format = blocks_[block].format;
+  const double rounding = 4 * std::max(roundoff_, format.epsilon / 2) * std::abs(truth_[position]);
+  const double envelope = draws_ > 0 ? envelope_[position] : 0;
+  return slack_ * (rounding + 8 * spread.mean + 2 * envelope + spread.cancellation) +
+         spread.summing + 3 * spread.peer + 4 * format.tiny;
+}
+
+bool Yardstick::Outside(const Vector& actual, size_t block, int64_t position) const {
+  const double allowance = Allowance(block, position);
+  return !(std::abs(actual[position] - truth_[position]) <= allowance) &&
+         std::abs(truth_[position]) + allowance < blocks_[block].format.huge;
+}
+
+std::vector<Region> Yardstick::WrongRegions(const Vector& actual, size_t block) const {
+  constexpr int kQuestions = 256;
+  return FindRegions(blocks_[block], kQuestions, [&](const Region& region) {
+    for (const Range range : RangesOf(blocks_[block], region)) {
+      for (int64_t k = range.begin; k < range.end; ++k) {
+        if (Outside(actual, block, k)) return true;
+      }
+    }
+    return false;
+  });
+}
+
+std::optional<Deviation> Yardstick::Worst(const Vector& actual, size_t block) const {
+  Deviation worst;
+  double worst_excess = 0, largest_error = 0;
+  for (int64_t k = blocks_[block].begin; k < blocks_[block].end; ++k) {
+    if (!Outside(actual, block, k)) continue;
+    const double allowance = Allowance(block, k);
+    const double error = std::abs(actual[k] - truth_[k]);
+    const double excess = std::isfinite(error) ? error / allowance : kInfinity;
+    largest_error = std::max(largest_error, std::isfinite(error) ? error : kInfinity);
+    if (excess > worst_excess) worst = {k, actual[k], truth_[k], allowance, worst.count};
+    worst_excess = std::max(worst_excess, excess);
+    ++worst.count;
+  }
+  // Where rounding tips elements over a kink, no set of draws tips every one that it could.
+  const Spread& spread = spreads_[block];
+  const bool tipped = stage_ == kLastStage &&
+                      static_cast<double>(worst.count) <= spread.jumps / 4 &&
+                      largest_error <= 2 * spread.largest;
+  if (worst.count == 0 || tipped) return std::nullopt;
+  return worst;
+}
+
+bool Yardstick::TrulyZero(size_t block) const {
+  return Measure(truth_, blocks_[block]).largest <= 1024 * kFloat64Epsilon * options_.terms[block];
+}
+
+double Yardstick::Typical(size_t block) const {
+  return TrulyZero(block) ? options_.terms[block] : Measure(truth_, blocks_[block]).rms;
+}
+
+double Yardstick::Error(const Vector& actual, Range range) const {
+  double worst = 0;
+  for (size_t b = 0; b < blocks_.size(); ++b) {
+    if (!Within(blocks_[b], range)) continue;
+    double largest = 0;
+    for (int64_t k = blocks_[b].begin; k < blocks_[b].end; ++k) {
+      const double error = std::abs(actual[k] - truth_[k]);
+      if (std::isfinite(error)) largest = std::max(largest, error);
+    }
+    worst = std::max(worst, largest / Typical(b));
+  }
+  return worst;
+}
+
+double Yardstick::Resolution(Range range) {
+  Draw(kFirstDraws);
+  stage_ = std::max(stage_, 1);
+  double worst = 0;
+  for (size_t b = 0; b < blocks_.size(); ++b) {
+    if (!Within(blocks_[b], range)) continue;
+    double largest = 0;
+    for (int64_t k = blocks_[b].begin; k < blocks_[b].end; ++k) {
+      if (std::isfinite(Allowance(b, k))) largest = std::max(largest, Allowance(b, k));
+    }
+    worst = std::max(worst, largest / Typical(b));
+  }
+  // The terms not yet measured would add about as much again.
+  return stage_ == kLastStage ? worst : 2 * worst;
+}
+
+}  // namespace gradgate::numeric

@@ -1,0 +1,74 @@
+#include "engine/timing/preemption.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <ctime>
+#include <utility>
+
+namespace gradgate::timing {
+namespace {
+
+// Asking for CPU time invites the scheduler to switch, which leaves the caches cold. Samples that
+// are shorter than this do better without.
+constexpr double kLongSampleSeconds = 1e-3;
+
+// Of the time on a core.
+constexpr double kCrowdedWait = 0.25;
+
+// By all of this process's threads.
+double Computed() {
+  timespec time{};
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
+}
+
+}  // namespace
+
+Preemption::Preemption()
+    : statistics_(open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC)),
+      since_(Read()),
+      computed_since_(Computed()) {}
+
+Preemption::~Preemption() {
+  if (statistics_ >= 0) close(statistics_);
+}
+
+Preemption::Account Preemption::Read() const {
+  // Nanoseconds on a core, nanoseconds waiting for one, and the number of time slices.
+  std::array<char, 128> text{};
+  if (pread(statistics_, text.data(), text.size() - 1, 0) <= 0) return {};
+  char* second = nullptr;
+  const double ran = std::strtod(text.data(), &second);
+  return {ran * 1e-9, std::strtod(second, nullptr) * 1e-9};
+}
+
+bool Preemption::Crowded() {
+  const Account before = std::exchange(since_, Read());
+  const double computed = Computed(), ran = since_.ran - before.ran;
+  // The subject's own threads may be what it waited for.
+  const double own = std::max(0.0, computed - std::exchange(computed_since_, computed) - ran);
+  return since_.waited - before.waited - own > kCrowdedWait * ran;
+}
+
+void Preemption::Start() {
+  if (!watching_) return;
+  waited_ = Read().waited;
+  computed_ = Computed();
+}
+
+double Preemption::Without(double seconds) {
+  if (watching_) {
+    const double computed = Computed() - computed_;
+    // The wait may have been for the subject's own threads, or just outside the sample. So no less
+    // is left than the process has computed.
+    seconds = std::min(seconds, std::max(seconds - (Read().waited - waited_), computed));
+  }
+  watching_ = seconds >= kLongSampleSeconds;
+  return seconds;
+}
+
+}  // namespace gradgate::timing

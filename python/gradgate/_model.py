@@ -1,0 +1,61 @@
+"""What the engine is handed: the Python side of engine/boundary/subject.h."""
+
+import enum
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import torch
+
+from ._engine import Setting
+
+if TYPE_CHECKING:
+    from ._case import KnownIssue
+
+Function = Callable[[list[torch.Tensor]], list[torch.Tensor]]
+
+
+class Origin(enum.IntEnum):
+    DRAWN = 0
+    GIVEN = 1
+    PARAMETER = 2
+    BUFFER = 3
+
+
+@dataclass
+class Input:
+    name: str
+    tensor: torch.Tensor
+    origin: Origin
+    bounds: tuple[float, float] = (-math.inf, math.inf)
+
+
+@dataclass
+class Instance:
+    inputs: list[Input]
+    function: Function
+    reference: Function | None = None
+    has_modes: bool = False
+    surrogate_gradient: bool = False
+    compiled: bool = False
+    # Operations and bytes of forward, then of backward.
+    work: tuple[float, float, float, float] = (0, 0, 0, 0)
+
+
+@dataclass
+class Case:
+    build: Callable[[Setting, torch.dtype], Instance]
+    name: str = "default"
+    sizes: dict[str, int] = field(default_factory=dict)
+    dtypes: Sequence[torch.dtype] = ()
+    devices: Sequence[str] = ()
+    raises: str | None = None
+    known_issues: Sequence["KnownIssue"] = ()
+
+
+@dataclass
+class Subject:
+    name: str
+    cases: list[Case]
+    dtypes: Sequence[torch.dtype] = ()

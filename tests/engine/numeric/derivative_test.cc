@@ -1,0 +1,161 @@
+#include "engine/numeric/derivative.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <functional>
+
+namespace gradgate::numeric {
+namespace {
+
+using Scalar = std::function<double(double)>;
+
+// y[i] = f(x[i]), whose claimed Jacobian is diag(slope(x)) and one further entry.
+class Elementwise : public Function {
+ public:
+  Elementwise(int64_t size, Scalar f, Scalar slope)
+      : f_(std::move(f)), slope_(std::move(slope)), blocks_{{{0, size}, "x", {size}}} {}
+
+  void Plant(int64_t output, int64_t input, double error) {
+    std::tie(output_, input_, error_) = std::tuple(output, input, error);
+  }
+  int calls() const { return calls_; }
+
+  const Blocks& inputs() const override { return blocks_; }
+  const Blocks& outputs() const override { return blocks_; }
+  Vector Evaluate(const Vector& x, const Vector& u, double step) override {
+    ++calls_;
+    return Vector::Generate(x.size(), [&](int64_t i) { return f_(x[i] + step * u[i]); });
+  }
+  Vector Vjp(const Vector& x, const Vector& v) override { return Apply(x, v, output_, input_); }
+  Vector Jvp(const Vector& x, const Vector& u) override { return Apply(x, u, input_, output_); }
+
+  Judgement Judge(const Vector& x, uint64_t seed, Direction direction = Direction::kReverse,
+                  const DerivativeOptions& options = {}) {
+    Random random(seed);
+    return JudgeDerivative({this, direction, x, Evaluate(x, x, 0)}, options, random);
+  }
+
+ private:
+  Vector Apply(const Vector& x, const Vector& w, int64_t from, int64_t to) const {
+    Vector result = Vector::Generate(x.size(), [&](int64_t i) { return slope_(x[i]) * w[i]; });
+    result[to] += error_ * w[from];
+    return result;
+  }
+
+  Scalar f_, slope_;
+  Blocks blocks_;
+  int64_t output_ = 0, input_ = 0;
+  double error_ = 0;
+  int calls_ = 0;
+};
+
+Vector Bell(int64_t size, uint64_t seed) {
+  Vector x(size);
+  Random(seed).FillBell(x.data(), size);
+  return x;
+}
+
+Elementwise Sine(int64_t size) {
+  return {size, [](double x) { return std::sin(x); }, [](double x) { return std::cos(x); }};
+}
+
+Elementwise Relu(int64_t size, double slope_at_zero) {
+  return {size, [](double x) { return std::max(x, 0.0); },
+          [=](double x) { return x == 0  ? slope_at_zero
+                                 : x > 0 ? 1
+                                         : 0; }};
+}
+
+TEST(Derivative, ASmoothFunctionPassesInFourCalls) {
+  Elementwise sine = Sine(10'000);
+  const Judgement judgement = sine.Judge(Bell(10'000, 1), 1);
+  EXPECT_FALSE(judgement.fault);
+  EXPECT_LT(judgement.resolution, 1e-5);
+  EXPECT_EQ(sine.calls(), 1 + 4);
+}
+
+TEST(Derivative, AnErrorAsSmallAsTheResolutionIsFoundAndNamed) {
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    Random random(seed);
+    const auto size = static_cast<int64_t>(1 + random.Next() % 2000);
+    const auto output = static_cast<int64_t>(random.Next() % size),
+               input = static_cast<int64_t>(random.Next() % size);
+    const Direction direction = seed % 2 == 0 ? Direction::kReverse : Direction::kForward;
+    const Vector x = Bell(size, seed);
+    Elementwise sine = Sine(size);
+    const Judgement clean = sine.Judge(x, seed, direction);
+    ASSERT_FALSE(clean.fault) << "seed " << seed;
+    const Vector slopes = sine.Jvp(x, Vector(size, 1));
+    sine.Plant(output, input, clean.resolution * Measure(slopes, slopes.all()).rms);
+    const Fault fault = sine.Judge(x, seed, direction).fault.value_or(Fault{.input = -1});
+    EXPECT_EQ(std::pair(fault.output, fault.input), std::pair(output, input)) << "seed " << seed;
+  }
+}
+
+TEST(Derivative, ExhaustiveMeasuresEveryColumn) {
+  Elementwise sine = Sine(30);
+  EXPECT_FALSE(sine.Judge(Bell(30, 1), 1, Direction::kReverse, {.exhaustive = true}).fault);
+  EXPECT_GE(sine.calls(), 4 * 30);
+}
+
+TEST(Derivative, AtAKinkAnySlopeBetweenTheSidesWillDo) {
+  const Vector x = Bell(20, 2);
+  x[3] = x[11] = 0;
+  for (const double slope : {0.0, 0.5, 1.0}) {
+    const Judgement judgement = Relu(20, slope).Judge(x, 1);
+    EXPECT_FALSE(judgement.fault) << slope;
+    EXPECT_LT(judgement.resolution, 1e-5) << slope;
+  }
+  for (const double slope : {-0.5, 1.5, std::nan("")})
+    EXPECT_TRUE(Relu(20, slope).Judge(x, 1).fault) << slope;
+}
+
+TEST(Derivative, RoundingInsideIsMeasuredAndNotBlamed) {
+  const auto rounded = [](double x) -> double { return std::sin(static_cast<float>(x)); };
+  for (uint64_t seed = 0; seed < 50; ++seed) {
+    const Vector x = Bell(50, seed);
+    const Judgement right =
+        Elementwise(50, rounded, [](double at) { return std::cos(at); }).Judge(x, seed);
+    EXPECT_FALSE(right.fault) << "seed " << seed;
+    EXPECT_EQ(right.doubt, "") << "seed " << seed;
+    EXPECT_TRUE(Elementwise(50, rounded, [](double at) { return 1.02 * std::cos(at); })
+                    .Judge(x, seed)
+                    .fault)
+        << "seed " << seed;
+  }
+}
+
+TEST(Derivative, AGradientLostInTheOutputsRoundingIsNoPass) {
+  const Judgement judgement = Elementwise(
+                                  5, [](double x) { return 1e20 + x; }, [](double) { return 1; })
+                                  .Judge(Bell(5, 1), 1);
+  EXPECT_FALSE(judgement.fault);
+  EXPECT_NE(judgement.doubt, "");
+}
+
+TEST(Derivative, NamesAConstantFactor) {
+  const Judgement judgement = Elementwise(
+                                  9, [](double x) { return x * x; }, [](double x) { return x; })
+                                  .Judge(Bell(9, 1), 1);
+  EXPECT_THAT(judgement.fault.value_or(Fault()).pattern, testing::HasSubstr("0.5 times"));
+}
+
+TEST(Derivative, AFaultCarriesItsRegionsAndItsSteps) {
+  Elementwise sine = Sine(1000);
+  sine.Plant(700, 31, 0.25);
+  const Fault fault = sine.Judge(Bell(1000, 1), 1).fault.value_or(Fault());
+  ASSERT_EQ(fault.input_regions.size(), 1);
+  ASSERT_EQ(fault.output_regions.size(), 1);
+  const auto columns = [](const Region& region) {
+    return std::pair(region.columns.begin, region.columns.size());
+  };
+  EXPECT_THAT(columns(fault.input_regions[0]), testing::Pair(31, 1));
+  EXPECT_THAT(columns(fault.output_regions[0]), testing::Pair(700, 1));
+  ASSERT_GT(fault.rungs.size(), 10);
+  for (const Estimate& rung : fault.rungs) EXPECT_NEAR(fault.claimed - rung.slope, 0.25, 1e-3);
+}
+
+}  // namespace
+}  // namespace gradgate::numeric
