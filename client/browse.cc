@@ -12,10 +12,10 @@
 #include "common/bundle.h"
 #include "common/status_macros.h"
 #include "common/text.h"
-#include "server/http.h"
-#include "server/pages/views.h"
-#include "server/schema.h"
-#include "server/store.h"
+#include "server/web/http_server.h"
+#include "report/html/views.h"
+#include "server/store/schema.h"
+#include "server/store/store.h"
 
 namespace gradgate {
 namespace {
@@ -47,14 +47,14 @@ absl::StatusOr<int> RunReport(const Arguments& arguments, const std::stop_token&
   ASSIGN_OR_RETURN(const Session session, Session::Open(arguments, interrupt));
   ASSIGN_OR_RETURN(const v1::Run run, session.Read(arguments.id));
   ASSIGN_OR_RETURN(const v1::HistoryResponse history, HistoryOf(run, session.connection()));
-  const std::string html = pages::Report(run, history, arguments.server);
+  const std::string document = html::Report(run, history, arguments.server);
   if (arguments.output == "-") {
-    std::cout << html;
+    std::cout << document;
     return kExitOk;
   }
   const std::string path =
       arguments.output.empty() ? absl::StrCat("gradgate-", run.id(), ".html") : arguments.output;
-  if (!(std::ofstream(path, std::ios::binary) << html << std::flush)) {
+  if (!(std::ofstream(path, std::ios::binary) << document << std::flush)) {
     return absl::InvalidArgumentError(
         absl::StrCat("cannot write ", path, ": ", std::generic_category().message(errno)));
   }

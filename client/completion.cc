@@ -12,7 +12,7 @@
 #include "client/session.h"
 #include "common/names.h"
 #include "common/text.h"
-#include "server/pages/describe.h"
+#include "report/phrases.h"
 #include "worker/executors.h"
 
 namespace gradgate {

@@ -17,7 +17,7 @@
 #include "client/values.h"
 #include "common/status_macros.h"
 #include "common/text.h"
-#include "server/coordinator.h"
+#include "server/api/coordinator.h"
 #include "worker/worker.h"
 
 namespace gradgate {

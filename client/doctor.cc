@@ -14,7 +14,7 @@
 #include "client/noise.h"
 #include "client/printer.h"
 #include "client/session.h"
-#include "client/table.h"
+#include "report/text_table.h"
 #include "common/status_macros.h"
 #include "common/text.h"
 #include "common/version.h"

@@ -12,8 +12,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "common/status_macros.h"
-#include "server/postgres.h"
-#include "server/tls.h"
+#include "server/store/postgres.h"
+#include "server/auth/tls.h"
 
 namespace gradgate {
 namespace {

@@ -12,11 +12,11 @@
 #include "client/home.h"
 #include "client/printer.h"
 #include "client/session.h"
-#include "client/table.h"
+#include "report/text_table.h"
 #include "common/names.h"
 #include "common/text.h"
-#include "server/store.h"
-#include "server/tls.h"
+#include "server/store/store.h"
+#include "server/auth/tls.h"
 
 namespace gradgate {
 namespace {

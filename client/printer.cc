@@ -10,11 +10,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "client/formats.h"
-#include "client/text_report.h"
+#include "report/formats.h"
+#include "report/text_report.h"
 #include "common/names.h"
 #include "common/text.h"
-#include "server/pages/describe.h"
+#include "report/phrases.h"
 
 namespace gradgate {
 namespace {

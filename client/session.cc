@@ -14,7 +14,7 @@
 #include "common/status_macros.h"
 #include "common/steps.h"
 #include "common/text.h"
-#include "server/plan.h"
+#include "server/queue/plan.h"
 
 namespace gradgate {
 namespace {

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "client/arguments.h"
 #include "common/connection.h"
-#include "server/coordinator.h"
+#include "server/api/coordinator.h"
 #include "worker/worker.h"
 
 namespace gradgate {

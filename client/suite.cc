@@ -18,7 +18,7 @@
 #include "common/selector.h"
 #include "common/steps.h"
 #include "common/text.h"
-#include "server/plan.h"
+#include "server/queue/plan.h"
 
 namespace gradgate {
 namespace {

@@ -12,11 +12,11 @@
 #include "absl/strings/str_cat.h"
 #include "client/home.h"
 #include "common/verdicts.h"
-#include "server/leases.h"
-#include "server/run_record.h"
-#include "server/runs.h"
-#include "server/schema.h"
-#include "server/store.h"
+#include "server/queue/leases.h"
+#include "server/queue/run_record.h"
+#include "server/queue/runs.h"
+#include "server/store/schema.h"
+#include "server/store/store.h"
 
 namespace gradgate {
 namespace {

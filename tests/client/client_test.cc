@@ -6,8 +6,8 @@
 #include "client/arguments.h"
 #include "client/exit_status.h"
 #include "client/python_imports.h"
-#include "client/table.h"
-#include "client/text_report.h"
+#include "report/text_table.h"
+#include "report/text_report.h"
 
 namespace gradgate {
 namespace {

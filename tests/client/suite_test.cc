@@ -5,7 +5,7 @@
 
 #include <fstream>
 
-#include "client/formats.h"
+#include "report/formats.h"
 #include "client/git.h"
 
 namespace gradgate {

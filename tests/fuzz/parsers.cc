@@ -11,7 +11,7 @@
 #include "common/bundle.h"
 #include "common/selector.h"
 #include "common/text.h"
-#include "server/cron.h"
+#include "server/schedule/cron.h"
 
 namespace gradgate {
 namespace {

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "common/limits.h"
-#include "server/coordinator.h"
+#include "server/api/coordinator.h"
 #include "tests/server/queue_fixture.h"
 
 namespace gradgate {

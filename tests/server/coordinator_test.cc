@@ -1,4 +1,4 @@
-#include "server/coordinator.h"
+#include "server/api/coordinator.h"
 
 #include <gmock/gmock.h>
 #include <grpcpp/generic/generic_stub.h>
@@ -6,7 +6,7 @@
 
 #include <cmath>
 
-#include "server/metrics.h"
+#include "server/web/metrics.h"
 #include "tests/server/queue_fixture.h"
 
 namespace gradgate {

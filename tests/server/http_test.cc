@@ -2,10 +2,10 @@
 #include <gmock/gmock.h>
 
 #include "absl/time/clock.h"
-#include "client/table.h"
-#include "server/metrics.h"
-#include "server/pages/site.h"
-#include "server/schedules.h"
+#include "report/text_table.h"
+#include "server/web/metrics.h"
+#include "server/web/site.h"
+#include "server/schedule/schedules.h"
 #include "tests/server/queue_fixture.h"
 
 namespace gradgate {
@@ -53,7 +53,7 @@ class HttpTest : public QueueTest {
   }
 
   Metrics metrics_{*database_};
-  pages::Site site_{*database_};
+  Site site_{*database_};
 };
 
 TEST_F(HttpTest, OldFailuresNeverCrowdOutANewOne) {
@@ -94,7 +94,7 @@ TEST_F(HttpTest, AnAlertsLinkPassesOverARunThatIsGoing) {
 }
 
 TEST_F(HttpTest, ARunThatWasOpenedWhileGoingEndsAsIfReadAtOnce) {
-  const pages::Site::Request request{"/runs/" + Start(3)};
+  const Site::Request request{"/runs/" + Start(3)};
   for (const Lease& lease : Take(From("a"), 3)) {
     EXPECT_THAT(site_.Answer(request).html, HasSubstr(" data-live>"));
     Report(From("a"), lease, Passing(lease));
@@ -102,7 +102,7 @@ TEST_F(HttpTest, ARunThatWasOpenedWhileGoingEndsAsIfReadAtOnce) {
   const std::string html = site_.Answer(request).html;
   EXPECT_THAT(html, HasSubstr("3 pass"));
   EXPECT_THAT(html, Not(HasSubstr(" data-live>")));
-  EXPECT_EQ(html, pages::Site(*database_).Answer(request).html);
+  EXPECT_EQ(html, Site(*database_).Answer(request).html);
 }
 
 TEST(Tables, GiveASchedulesNextTimeInItsOwnZone) {

@@ -5,11 +5,11 @@
 
 #include "common/secrets.h"
 #include "common/verdicts.h"
-#include "server/janitor.h"
-#include "server/leases.h"
-#include "server/runs.h"
-#include "server/schema.h"
-#include "server/store.h"
+#include "server/queue/maintenance.h"
+#include "server/queue/leases.h"
+#include "server/queue/runs.h"
+#include "server/store/schema.h"
+#include "server/store/store.h"
 #include "tests/server/stores.h"
 
 namespace gradgate {

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "server/plan.h"
-#include "server/roster.h"
+#include "server/queue/plan.h"
+#include "server/queue/workers.h"
 #include "tests/server/queue_fixture.h"
 
 namespace gradgate {

@@ -8,7 +8,7 @@
 #include <sstream>
 #include <thread>
 
-#include "server/schedules.h"
+#include "server/schedule/schedules.h"
 #include "tests/server/queue_fixture.h"
 
 namespace gradgate {

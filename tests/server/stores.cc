@@ -7,7 +7,7 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "common/secrets.h"
-#include "server/store.h"
+#include "server/store/store.h"
 #include "worker/process.h"
 
 namespace gradgate {

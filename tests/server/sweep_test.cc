@@ -2,8 +2,8 @@
 #include <gmock/gmock.h>
 
 #include "common/outcome.h"
-#include "server/history.h"
-#include "server/schedules.h"
+#include "server/regression/history.h"
+#include "server/schedule/schedules.h"
 #include "tests/server/queue_fixture.h"
 
 namespace gradgate {

@@ -1,10 +1,10 @@
-#include "server/trend.h"
+#include "server/regression/trend.h"
 
 #include <gtest/gtest.h>
 
 #include <random>
 
-#include "server/cron.h"
+#include "server/schedule/cron.h"
 
 namespace gradgate {
 namespace {

@@ -6,7 +6,7 @@
 # Fuzzes for $1 seconds. The corpus, and any input that fails, stay in the cache folder.
 fuzz() {
   local folder=$cache/fuzz seed count=0
-  local sources=(tests/fuzz/parsers.cc proto/{bundle,selector}.cc client/{request,values}.cc server/cron.cc)
+  local sources=(tests/fuzz/parsers.cc proto/{bundle,selector}.cc client/{request,values}.cc server/schedule/cron.cc)
   cd "$root" || return
   bazel build --config=quiet //proto:all
   mkdir -p "$folder/corpus"

@@ -1,0 +1,45 @@
+// Stored schedules, and what fires them.
+//
+// A firing creates its run and moves the schedule's next time in one transaction, so it happens
+// once whatever restarts. The next time is counted from the firing: all that fell due during
+// downtime, or while the last run was still going, comes to one run.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "proto/history.pb.h"
+#include "server/store/database.h"
+
+namespace gradgate {
+
+absl::StatusOr<v1::Schedules> EditSchedules(Transaction& store, const v1::ScheduleRequest& request,
+                                            absl::Time now);
+
+// Not thread-safe, but any number may share a store.
+class Scheduler {
+ public:
+  // Fetches the schedule's repository, reads its suite and uploads the files. May take minutes.
+  using Checkout = std::function<absl::StatusOr<v1::RunSpec>(const v1::Schedule&)>;
+  using Clock = std::function<absl::Time()>;
+
+  // With a `pool`, fires only what was triggered in it. The clock alone fires in the shared fleet.
+  Scheduler(Database& database, std::string pool, Checkout checkout, Clock clock);
+
+  // Starts a run for each schedule that is due. If its checkout fails, the run is refused with the
+  // reason, unless that is Cancelled.
+  absl::Status Tick();
+
+ private:
+  std::vector<Row> Due(Transaction& store) const;
+  absl::Status Fire(const v1::Schedule& schedule, int64_t last_run);
+
+  Database& database_;
+  const std::string pool_;
+  const Checkout checkout_;
+  const Clock clock_;
+};
+
+}  // namespace gradgate
