@@ -7,13 +7,13 @@
 #include "absl/strings/str_format.h"
 #include "engine/numeric/exhaustive.h"
 #include "engine/numeric/pattern.h"
+#include "engine/numeric/projection.h"
 #include "engine/numeric/special_points.h"
-#include "engine/numeric/survey.h"
 
 namespace gradgate::numeric {
 namespace {
 
-using Steps = Survey::Steps;
+using Steps = ProjectionTest::Steps;
 
 // At this resolution an entry could be missing altogether and go unseen.
 constexpr double kMeaningless = 1;
@@ -35,48 +35,48 @@ bool FarFromUnitScale(const Site& site) {
   });
 }
 
-std::optional<Fault> Refine(const Site& site, Survey& survey) {
+std::optional<Fault> Refine(const Site& site, ProjectionTest& test) {
   const double goal = Goal(site);
   // Tensors with small gradients get passes of their own, where no other's curvature limits the
   // step.
   int coarse = static_cast<int>(site.inputs().size());
   for (int round = 0; round < kMaxNarrowings; ++round) {
-    const int before = std::exchange(coarse, survey.CountCoarserThan(goal));
+    const int before = std::exchange(coarse, test.CountCoarserThan(goal));
     if (coarse == 0 || coarse == before) break;
-    if (auto fault = survey.Pass(Steps::kTypical, goal)) return fault;
+    if (auto fault = test.Pass(Steps::kTypical, goal)) return fault;
   }
-  if (survey.Resolution() > goal && FarFromUnitScale(site)) {
-    if (auto fault = survey.Pass(Steps::kUnit, goal)) return fault;
+  if (test.Resolution() > goal && FarFromUnitScale(site)) {
+    if (auto fault = test.Pass(Steps::kUnit, goal)) return fault;
   }
-  if (survey.Resolution() > kWorthGrouping) {
+  if (test.Resolution() > kWorthGrouping) {
     const int64_t groups =
-        std::min({survey.Resolution() > 10 * kWorthGrouping ? kMaxGroups : 16, site.y.size(),
+        std::min({test.Resolution() > 10 * kWorthGrouping ? kMaxGroups : 16, site.y.size(),
                   kGroupingBudget / (site.x.size() + site.y.size())});
-    if (groups > 1 && !survey.special()) {
-      if (auto fault = survey.Pass(Steps::kTypical, kWorthGrouping, static_cast<int>(groups)))
+    if (groups > 1 && !test.special()) {
+      if (auto fault = test.Pass(Steps::kTypical, kWorthGrouping, static_cast<int>(groups)))
         return fault;
     }
   }
-  if (survey.Resolution() > kWorthGrouping) return survey.Pass(Steps::kRelative, goal);
+  if (test.Resolution() > kWorthGrouping) return test.Pass(Steps::kRelative, goal);
   return std::nullopt;
 }
 
-Judgement JudgeAt(const Site& site, const DerivativeOptions& options, Random& random,
-                  bool& special) {
-  Survey survey(site, options.rules, random);
-  std::optional<Fault> fault = survey.Pass(Steps::kTypical, 0);
-  if (!fault && options.wide) fault = survey.Pass(Steps::kRelative, 0);
-  if (!fault && survey.special() && site.reverse() && !options.rules.hasty)
-    fault = JudgeKinks(site, options.rules, random);
-  if (!fault && options.persist) fault = Refine(site, survey);
+DerivativeResult VerifyAt(const Site& site, const DerivativeOptions& options, Random& random,
+                          bool& special) {
+  ProjectionTest test(site, options.rules, random);
+  std::optional<Fault> fault = test.Pass(Steps::kTypical, 0);
+  if (!fault && options.wide) fault = test.Pass(Steps::kRelative, 0);
+  if (!fault && test.special() && site.reverse() && !options.rules.skip_negligible_gaps)
+    fault = VerifyKinks(site, options.rules, random);
+  if (!fault && options.refine) fault = Refine(site, test);
   if (!fault && options.exhaustive) fault = CompareEveryEntry(site, options.rules, random);
-  special = survey.special();
-  if (!fault) return {.resolution = survey.Resolution(), .error = survey.error()};
+  special = test.special();
+  if (!fault) return {.resolution = test.Resolution(), .error = test.error()};
 
-  const double size = std::max(std::abs(fault->claimed), std::abs(fault->measured));
+  const double size = std::max(std::abs(fault->analytic), std::abs(fault->measured));
   const double error =
-      std::isfinite(fault->claimed) ? std::abs(fault->claimed - fault->measured) / size : 1;
-  if (options.explain && fault->pattern.empty() && std::isfinite(fault->claimed) && !special) {
+      std::isfinite(fault->analytic) ? std::abs(fault->analytic - fault->measured) / size : 1;
+  if (options.explain && fault->pattern.empty() && std::isfinite(fault->analytic) && !special) {
     fault->pattern = DescribePattern(site, *fault, random);
   }
   return {.fault = std::move(fault), .error = error};
@@ -102,34 +102,35 @@ bool NothingFinite(const Site& site) {
 
 }  // namespace
 
-Judgement JudgeDerivative(const Site& site, const DerivativeOptions& options, Random& random) {
+DerivativeResult VerifyDerivative(const Site& site, const DerivativeOptions& options,
+                                  Random& random) {
   if (NothingFinite(site)) {
-    return {.doubt = "no output is finite at these values; give the inputs bounds"};
+    return {.inconclusive = "no output is finite at these values; give the inputs bounds"};
   }
   bool special = false;
-  Judgement judgement = JudgeAt(site, options, random, special);
+  DerivativeResult result = VerifyAt(site, options, random, special);
   for (const bool upwards : {false, true}) {
     const double enough = upwards ? kWorthGrouping : 10 * Goal(site);
-    if (judgement.fault || !options.persist || !special || judgement.resolution <= enough) break;
+    if (result.fault || !options.refine || !special || result.resolution <= enough) break;
     const Site nearby = Nearby(site, upwards, random);
     if (NothingFinite(nearby)) continue;
     bool also_special = false;
-    Judgement there = JudgeAt(nearby, {.rules = {Kinks::kExcused}, .explain = options.explain},
-                              random, also_special);
-    if (there.fault || there.resolution < judgement.resolution) judgement = std::move(there);
+    DerivativeResult there = VerifyAt(
+        nearby, {.rules = {Kinks::kSkipped}, .explain = options.explain}, random, also_special);
+    if (there.fault || there.resolution < result.resolution) result = std::move(there);
   }
-  if (!judgement.fault && !(judgement.resolution < kMeaningless)) {
-    judgement.doubt =
-        std::isfinite(judgement.resolution)
+  if (!result.fault && !(result.resolution < kMeaningless)) {
+    result.inconclusive =
+        std::isfinite(result.resolution)
             ? absl::StrFormat(
                   "the function is too noisy or too rough here: an entry could be off by %.2g "
                   "times the typical one unseen",
-                  judgement.resolution)
+                  result.resolution)
             : "the function or its derivative is not finite around these values; give the inputs "
               "bounds";
-    judgement.resolution = 0;
+    result.resolution = 0;
   }
-  return judgement;
+  return result;
 }
 
 }  // namespace gradgate::numeric

@@ -4,14 +4,14 @@
 #include <optional>
 #include <string>
 
-#include "engine/numeric/trial.h"
+#include "engine/numeric/verify_entry.h"
 
 namespace gradgate::numeric {
 
 struct DerivativeOptions {
   Rules rules;
   // Work for a fine resolution: further passes, and a point nearby if this one is on a kink.
-  bool persist = true;
+  bool refine = true;
   // The values span many magnitudes.
   bool wide = false;
   bool exhaustive = false;
@@ -20,14 +20,15 @@ struct DerivativeOptions {
 };
 
 // With no fault and no doubt, a pass.
-struct Judgement {
+struct DerivativeResult {
   std::optional<Fault> fault;
-  std::string doubt;
+  std::string inconclusive;
   double resolution = 0;
   double error = 0;
 };
 
 // The site must have at least one input and one output.
-Judgement JudgeDerivative(const Site& site, const DerivativeOptions& options, Random& random);
+DerivativeResult VerifyDerivative(const Site& site, const DerivativeOptions& options,
+                                  Random& random);
 
 }  // namespace gradgate::numeric

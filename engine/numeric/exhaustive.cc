@@ -10,26 +10,27 @@ namespace {
 constexpr int64_t kBandEntries = int64_t{1} << 23;
 constexpr int64_t kMinBandColumns = 16;
 // In each band, the entries furthest outside their bars are tried.
-constexpr size_t kTrials = 16;
+constexpr size_t kMaxCandidates = 16;
 
-struct Suspect {
+struct Candidate {
   double excess;
   int64_t input;
   int64_t output;
 };
 
-std::vector<Suspect> SuspectsIn(const Site& site, const Vector& u, Range band, double step) {
+std::vector<Candidate> CandidatesIn(const Site& site, const Vector& u, Range band, double step) {
   std::vector<Slope> columns;
   for (int64_t i = band.begin; i < band.end; ++i)
     columns.push_back(SlopeAt(site, u.Only({i, i + 1}), step));
-  std::vector<Suspect> suspects;
-  const auto compare = [&](int64_t i, int64_t j, double claimed) {
+  std::vector<Candidate> candidates;
+  const auto compare = [&](int64_t i, int64_t j, double analytic) {
     const Slope& column = columns[i - band.begin];
-    const double excess = std::abs(claimed - column.value[j]) - 4 * column.bar[j];
-    if (!(excess > 0.5 * kFloat32Epsilon * std::abs(claimed))) return;
-    suspects.insert(std::ranges::upper_bound(suspects, excess, std::greater(), &Suspect::excess),
-                    {excess, i, j});
-    if (suspects.size() > kTrials) suspects.pop_back();
+    const double excess = std::abs(analytic - column.value[j]) - 4 * column.bar[j];
+    if (!(excess > 0.5 * kFloat32Epsilon * std::abs(analytic))) return;
+    candidates.insert(
+        std::ranges::upper_bound(candidates, excess, std::greater(), &Candidate::excess),
+        {excess, i, j});
+    if (candidates.size() > kMaxCandidates) candidates.pop_back();
   };
   const Vector ones(site.y.size(), 1);
   for (int64_t j = 0; site.reverse() && j < ones.size(); ++j) {
@@ -40,7 +41,7 @@ std::vector<Suspect> SuspectsIn(const Site& site, const Vector& u, Range band, d
     const Vector column = site.function->Jvp(site.x, u.Only({i, i + 1}));
     for (int64_t j = 0; j < ones.size(); ++j) compare(i, j, column[j]);
   }
-  return suspects;
+  return candidates;
 }
 
 }  // namespace
@@ -50,12 +51,13 @@ std::optional<Fault> CompareEveryEntry(const Site& site, Rules rules, Random& ra
   const Slope dense = AdaptiveSlope(site, u);
   const int64_t width = std::max(kMinBandColumns, kBandEntries / site.y.size());
   for (int64_t first = 0; first < u.size(); first += width) {
-    for (const Suspect& suspect :
-         SuspectsIn(site, u, {first, std::min(first + width, u.size())}, dense.step)) {
-      const Vector v = Vector(site.y.size(), 1).Only({suspect.output, suspect.output + 1});
-      Ruling ruling = Try(site, u.Only({suspect.input, suspect.input + 1}), v,
-                          {.rules = rules, .background = BackgroundOf(site, dense, v)}, random);
-      if (ruling.fault) return std::move(ruling.fault);
+    for (const Candidate& candidate :
+         CandidatesIn(site, u, {first, std::min(first + width, u.size())}, dense.step)) {
+      const Vector v = Vector(site.y.size(), 1).Only({candidate.output, candidate.output + 1});
+      EntryResult result =
+          VerifyEntry(site, u.Only({candidate.input, candidate.input + 1}), v,
+                      {.rules = rules, .background = BackgroundOf(site, dense, v)}, random);
+      if (result.fault) return std::move(result.fault);
     }
   }
   return std::nullopt;

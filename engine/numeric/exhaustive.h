@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "engine/numeric/trial.h"
+#include "engine/numeric/verify_entry.h"
 
 namespace gradgate::numeric {
 

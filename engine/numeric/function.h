@@ -80,7 +80,7 @@ struct Site {
   bool reverse() const { return direction == Direction::kReverse; }
 
   // The claim's vector: vᵀ·J, to be multiplied by u; or J·u, to be multiplied by v.
-  Vector Claim(const Vector& u, const Vector& v) const {
+  Vector AnalyticDerivative(const Vector& u, const Vector& v) const {
     return reverse() ? function->Vjp(x, v) : function->Jvp(x, u);
   }
 

@@ -26,7 +26,7 @@ Vector Halve(const Vector& whole, SignedGap gap) {
   }
 }
 
-double Signed(const Gap& gap) { return gap.claimed - gap.measured; }
+double Signed(const Gap& gap) { return gap.analytic - gap.measured; }
 
 // A saturated tensor beside noisier ones can leave those with weights so faint that their squares,
 // and with them a trial's allowances, underflow.
@@ -43,25 +43,26 @@ Vector WorstOutput(Projector& projector, const Vector& u, const Vector& v) {
 
 }  // namespace
 
-Ruling Locate(Projector& projector, const Vector& u, const Vector& v, Rules rules, Random& random) {
+EntryResult Locate(Projector& projector, const Vector& u, const Vector& v, Rules rules,
+                   Random& random) {
   const Site& site = projector.site();
   const Slope dense = projector.SlopeAlong(u);
-  const auto tried = [&](const Vector& along, const Vector& part) {
+  const auto verify = [&](const Vector& along, const Vector& part) {
     const Vector weights = Amplified(part);
-    return Try(site, along, weights,
-               {.rules = rules, .background = BackgroundOf(site, dense, weights)}, random);
+    return VerifyEntry(site, along, weights,
+                       {.rules = rules, .background = BackgroundOf(site, dense, weights)}, random);
   };
   const Vector one_input =
       Halve(u, [&](const Vector& part) { return Signed(projector.Measure(part, v)); });
-  Ruling ruling = tried(one_input, WorstOutput(projector, one_input, v));
-  if (!ruling.fault && !ruling.step && v.size() > 1) ruling = tried(one_input, v);
-  if (!ruling.fault && !ruling.step && u.size() > 1) ruling = tried(u, v);
-  return ruling;
+  EntryResult result = verify(one_input, WorstOutput(projector, one_input, v));
+  if (!result.fault && !result.step && v.size() > 1) result = verify(one_input, v);
+  if (!result.fault && !result.step && u.size() > 1) result = verify(u, v);
+  return result;
 }
 
-Ruling LocateOutput(Projector& projector, const Vector& u, const Vector& v, TrialOptions options,
-                    Random& random) {
-  return Try(projector.site(), u, Amplified(WorstOutput(projector, u, v)), options, random);
+EntryResult LocateOutput(Projector& projector, const Vector& u, const Vector& v,
+                         EntryOptions options, Random& random) {
+  return VerifyEntry(projector.site(), u, Amplified(WorstOutput(projector, u, v)), options, random);
 }
 
 }  // namespace gradgate::numeric

@@ -1,18 +1,19 @@
 // From a projection that disagrees to one wrong entry, by halving the support of u and then of v.
 #pragma once
 
-#include "engine/numeric/projection.h"
-#include "engine/numeric/trial.h"
+#include "engine/numeric/projector.h"
+#include "engine/numeric/verify_entry.h"
 
 namespace gradgate::numeric {
 
 // Costs about 4·log2(inputs) + log2(outputs) calls, and a trial. If the entry is acquitted, tries
 // its whole column and then the whole projection: a derivative that is not linear in the cotangent,
 // or a little off everywhere, shows only there.
-Ruling Locate(Projector& projector, const Vector& u, const Vector& v, Rules rules, Random& random);
+EntryResult Locate(Projector& projector, const Vector& u, const Vector& v, Rules rules,
+                   Random& random);
 
 // The same, for a `u` that already moves a single input.
-Ruling LocateOutput(Projector& projector, const Vector& u, const Vector& v, TrialOptions options,
-                    Random& random);
+EntryResult LocateOutput(Projector& projector, const Vector& u, const Vector& v,
+                         EntryOptions options, Random& random);
 
 }  // namespace gradgate::numeric

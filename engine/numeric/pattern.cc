@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "engine/numeric/projection.h"
+#include "engine/numeric/projector.h"
 
 namespace gradgate::numeric {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 // Other input tensors are named as wrong only among this many.
 constexpr size_t kMaxOtherInputs = 16;
 // Projections spent on the regions of one tensor, and those times the function's size.
-constexpr int64_t kMaxQuestions = 96;
+constexpr int64_t kMaxRegionTests = 96;
 constexpr int64_t kRegionWork = int64_t{1} << 21;
 
 // `vector`, zeroed outside the region.
@@ -96,18 +96,18 @@ std::string DescribePattern(const Site& site, Fault& fault, Random& random) {
   };
 
   std::string text;
-  const double factor = fault.claimed / fault.measured;
+  const double factor = fault.analytic / fault.measured;
   if (input.size() > 1 && clean(but(u, fault.input), v)) {
     text = v.size() > 1 && clean(u, but(v, fault.output))
                ? "Only this entry is affected."
                : absl::StrFormat("Only this element of `%s` is affected.", input.name);
-  } else if (whole.claimed == 0) {
+  } else if (whole.analytic == 0) {
     text = absl::StrFormat("The derivative is zero for all of `%s`.", input.name);
   } else if (input.size() > 1 && std::abs(fault.measured) > 16 * fault.bar &&
-             std::abs(whole.claimed - factor * whole.measured) <
+             std::abs(whole.analytic - factor * whole.measured) <
                  std::min(whole.size() / 16,
                           std::abs(factor) * whole.tolerance +
-                              std::abs(whole.claimed * fault.bar / fault.measured))) {
+                              std::abs(whole.analytic * fault.bar / fault.measured))) {
     text = absl::StrFormat("Every entry for `%s` is %.8g times what it should be.", input.name,
                            factor);
   } else {
@@ -118,13 +118,13 @@ std::string DescribePattern(const Site& site, Fault& fault, Random& random) {
     }
   }
 
-  const int64_t questions = std::min(kMaxQuestions, kRegionWork / (u.size() + v.size()));
+  const int64_t max_tests = std::min(kMaxRegionTests, kRegionWork / (u.size() + v.size()));
   const Block& output = BlockAt(site.outputs(), fault.output);
-  if (questions >= kMaxQuestions / 8) {
-    fault.output_regions = FindRegions(output, questions, [&](const Region& region) {
+  if (max_tests >= kMaxRegionTests / 8) {
+    fault.output_regions = FindRegions(output, max_tests, [&](const Region& region) {
       return !clean(u, Within(v, output, region));
     });
-    fault.input_regions = FindRegions(input, questions, [&](const Region& region) {
+    fault.input_regions = FindRegions(input, max_tests, [&](const Region& region) {
       return !clean(Within(u, input, region), v);
     });
   }

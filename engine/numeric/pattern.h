@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "engine/numeric/trial.h"
+#include "engine/numeric/verify_entry.h"
 
 namespace gradgate::numeric {
 

@@ -2,74 +2,168 @@
 
 #include <algorithm>
 
+#include "engine/numeric/locate.h"
+#include "engine/numeric/special_points.h"
+
 namespace gradgate::numeric {
 namespace {
 
-constexpr double kDeviations = 4.5;
-// A claim's own rounding error, in epsilons of its terms.
-constexpr double kClaimRoundings = 4;
-
-GRADGATE_VECTORISED void WeighDown(double* v, const double* bar, Range range, double cap) {
-#pragma omp simd
-  for (int64_t j = range.begin; j < range.end; ++j) {
-    const double weight = cap / bar[j];
-    v[j] *= bar[j] > cap ? weight : 1;
-  }
-}
+// A gap that no trial upholds is drawn afresh this often before it is put down to noise.
+constexpr int kDraws = 2;
+// A trial forgives float32's rounding of an entry, so no resolution is finer than this.
+constexpr double kFinestResolution = 2 * kFloat32Epsilon;
+// A gradient this small against the function's scale counts as zero.
+constexpr double kNegligible = 1e-4;
 
 }  // namespace
 
-Vector DrawCotangent(const Site& site, const Slope& slope, Random& random) {
-  double least = kInfinity;
+ProjectionTest::ProjectionTest(Site site, Rules rules, Random& random)
+    : site_(std::move(site)),
+      rules_(rules),
+      random_(random),
+      drawn_(site_.inputs().size()),
+      sensitivities_(site_.inputs().size()) {
+  for (const Block& block : site_.inputs()) {
+    // An empty tensor has no entry to miss.
+    if (block.size() == 0) sensitivities_[scales_.size()].caught = 0;
+    scales_.push_back(ScaleOf(site_.x, block));
+  }
+}
+
+Vector ProjectionTest::DrawDirection(Steps steps, double goal) {
+  Vector u(site_.x.size());
+  for (size_t b = 0; b < sensitivities_.size(); ++b) {
+    const Block& block = site_.inputs()[b];
+    drawn_[b] = sensitivities_[b].own() > goal;
+    random_.FillSigned(u, block, !drawn_[b] ? 0 : steps == Steps::kTypical ? scales_[b] : 1);
+    for (int64_t i = block.begin; steps == Steps::kRelative && i < block.end; ++i) {
+      u[i] *= std::isnormal(site_.x[i]) ? std::abs(site_.x[i]) : scales_[b];
+    }
+  }
+  return u;
+}
+
+std::optional<Fault> ProjectionTest::Pass(Steps steps, double goal, int parts) {
+  for (int draw = 1;; ++draw) {
+    Vector u = DrawDirection(steps, goal);
+    Projector projector(site_, u,
+                        fixed_step_ ? SlopeAt(site_, u, *fixed_step_) : AdaptiveSlope(site_, u));
+    Vector v = DrawCotangent(site_, projector.SlopeAlong(u), random_);
+    Gap whole = projector.Measure(u, v);
+    if (!std::isfinite(whole.analytic)) {
+      if (auto fault = MaskNonFinite(projector, u, v)) return fault;
+      whole = projector.Measure(u, v);
+    }
+
+    Gap worst = whole;
+    Vector worst_v = v;
+    double undetected = whole.tolerance + whole.size();
+    if (parts > 1 && !whole.significant()) {
+      undetected = 0;
+      for (int part = 0; part < parts && !worst.significant(); ++part) {
+        worst_v = v.Only({v.size() * part / parts, v.size() * (part + 1) / parts});
+        worst = projector.Measure(u, worst_v);
+        undetected = std::max(undetected, worst.tolerance + worst.size());
+      }
+      projector.Measure(u, v);
+    }
+    const double ignored = rules_.skip_negligible_gaps
+                               ? rules_.negligible * kCotangentSize * Measure(u, u.all()).rms
+                               : 0;
+    if (worst.significant() && std::isfinite(worst.size()) && worst.size() > ignored) {
+      Projector searcher = projector;
+      EntryResult result = Locate(searcher, u, worst_v, rules_, random_);
+      if (result.fault) return std::move(result.fault);
+      if (result.step) fixed_step_ = result.step;
+      if (draw < kDraws && !rules_.skip_negligible_gaps) continue;
+      // An entry must stand out from this gap before the search is sure to find it.
+      undetected = whole.tolerance + 3 * std::max(whole.size(), worst.size());
+      special_ = true;
+    }
+    Record(projector, u, undetected, whole.size());
+    return std::nullopt;
+  }
+}
+
+std::optional<Fault> ProjectionTest::MaskNonFinite(Projector& projector, Vector& u, Vector& v) {
+  special_ = true;
+  const Vector derivative = projector.AnalyticDerivative(u, v);
+  if (auto fault = VerifyNonFinite(site_, derivative, rules_, random_)) return fault;
+  Vector& masked = site_.reverse() ? u : v;
+  masked = Vector::Generate(
+      derivative.size(), [&](int64_t k) { return std::isfinite(derivative[k]) ? masked[k] : 0; });
+  if (site_.reverse()) {
+    projector = Projector(site_, u, AdaptiveSlope(site_, u));
+    v = DrawCotangent(site_, projector.SlopeAlong(u), random_);
+  }
+  return std::nullopt;
+}
+
+void ProjectionTest::Record(Projector& projector, const Vector& u, double undetected, double gap) {
+  const Slope& slope = projector.SlopeAlong(u);
+  double roughness = 1, slope_squares = 0;
+  int64_t finite = 0;
   for (const Noise& noise : slope.noise) {
-    if (noise.bar > 0) least = std::min(least, noise.bar);
+    if (noise.TooRough()) roughness = std::max(roughness, noise.roughness);
+    special_ |= noise.TooRough() || (noise.moved > 0 && noise.bar > 0x1p-8 * noise.slope);
+    finite += noise.finite;
   }
-  Vector v(site.y.size());
-  for (size_t b = 0; b < slope.noise.size(); ++b) {
-    const Block& block = site.outputs()[b];
-    const Noise& noise = slope.noise[b];
-    // The weight must survive rounding to the output's type.
-    const double weight =
-        noise.bar > 0 ? std::max(least / noise.bar, std::sqrt(block.format.tiny)) : 1;
-    random.FillSigned(v, block, kCotangentSize * weight);
-    WeighDown(v.data(), slope.bar.data(), block, noise.cap);
+  if (finite == 0 || !std::isfinite(undetected * roughness)) return;
+  if (!site_.reverse()) {
+    for (const Product& product : projector.products()) slope_squares += product.term_squares;
   }
-  return v;
+  for (size_t b = 0; b < sensitivities_.size(); ++b) {
+    const Block& block = site_.inputs()[b];
+    if (!drawn_[b]) continue;
+    // All in units of the projection: what one entry of typical size adds to it, at the least.
+    const double terms =
+        site_.reverse() ? projector.products()[b].term_squares / static_cast<double>(block.size())
+                        : slope_squares / static_cast<double>(u.size());
+    const double moved = site_.reverse() && special_ ? Dot(u, u, block).sum : 1;
+    if (moved == 0) continue;
+    // An element of u or v is at least half the largest, and 0.66 of their root mean square.
+    constexpr double kLeast = 0.66 * 0.66;
+    const Sensitivity sensitivity{undetected * roughness / (kLeast * kCotangentSize),
+                                  std::sqrt(terms) / kCotangentSize};
+    if (sensitivity.own() < sensitivities_[b].own() ||
+        (sensitivity.own() > 1 && sensitivities_[b].own() > 1 &&
+         sensitivity.caught < sensitivities_[b].caught)) {
+      sensitivities_[b] = sensitivity;
+    }
+    if (site_.reverse() && sensitivity.own() < kFloat32Epsilon * 16) {
+      const Magnitude derivative = Measure(projector.last_derivative(), block);
+      if (derivative.rms > 0) peak_ = std::max(peak_, derivative.largest / derivative.rms / 2);
+    }
+    if (sensitivity.own() < 1)
+      error_ = std::max(error_, gap / std::sqrt(terms + std::numeric_limits<double>::min()));
+  }
 }
 
-Projector::Projector(Site site, Vector u, Slope slope)
-    : site_(std::move(site)), slope_key_(std::move(u)), slope_(std::move(slope)) {}
-
-const Slope& Projector::SlopeAlong(const Vector& u) {
-  if (u.data() != slope_key_.data()) {
-    slope_ = SlopeAt(site_, u, slope_.step);
-    slope_key_ = u;
+double ProjectionTest::ResolutionOf(size_t block) const {
+  const Sensitivity& sensitivity = sensitivities_[block];
+  if (sensitivity.own() < 0.25) return sensitivity.own();
+  // The claim cannot be told from zero. If it is negligible, measure by the function's scale: that
+  // of its other gradients, or of a mean over the inputs.
+  double scale =
+      std::min(1.0, static_cast<double>(site_.y.size()) / static_cast<double>(site_.x.size()));
+  if (sensitivity.typical == 0) scale = std::max(scale, Measure(site_.y, site_.y.all()).rms);
+  for (const Sensitivity& other : sensitivities_) {
+    if (other.own() < 0.25) scale = std::max(scale, other.typical);
   }
-  return slope_;
+  const double negligible = std::max(kNegligible, 16 * site_.epsilon());
+  return sensitivity.typical <= negligible * scale ? sensitivity.caught / scale : sensitivity.own();
 }
 
-const Vector& Projector::Claim(const Vector& u, const Vector& v) {
-  const Vector& key = site_.reverse() ? v : u;
-  if (key.data() != claim_key_.data()) {
-    claim_ = site_.Claim(u, v);
-    claim_key_ = key;
-  }
-  return claim_;
+double ProjectionTest::Resolution() const {
+  double resolution = 0;
+  for (size_t b = 0; b < sensitivities_.size(); ++b)
+    resolution = std::max(resolution, ResolutionOf(b));
+  return resolution + kFinestResolution * peak_;
 }
 
-Gap Projector::Measure(const Vector& u, const Vector& v) {
-  const Slope& slope = SlopeAlong(u);
-  const Vector& claim = Claim(u, v);
-  Product claimed;
-  products_.clear();
-  for (const Block& block : site_.reverse() ? site_.inputs() : site_.outputs()) {
-    claimed += products_.emplace_back(Dot(claim, site_.reverse() ? u : v, block));
-  }
-  const double epsilon = site_.epsilon();
-  return {.claimed = claimed.sum,
-          .measured = Dot(slope.value, v, v.all()).sum,
-          .tolerance = kDeviations * std::sqrt(Dot(slope.bar, v, v.all()).term_squares) +
-                       kClaimRoundings * epsilon * std::sqrt(claimed.term_squares)};
+int ProjectionTest::CountCoarserThan(double goal) const {
+  return static_cast<int>(std::ranges::count_if(
+      sensitivities_, [&](const Sensitivity& sensitivity) { return sensitivity.own() > goal; }));
 }
 
 }  // namespace gradgate::numeric

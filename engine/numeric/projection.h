@@ -1,56 +1,64 @@
-// The gradient check's one measurement: the claimed v·J·u against the finite-difference one.
-//   tolerance = 4.5·sqrt(Σ (v·bar)²) + rounding of the claim.
-// The signs of v are random, so the errors within the bars add like the steps of a random walk.
+// The passes made at one site, and the resolution that they have reached for each input tensor.
 #pragma once
 
-#include <cmath>
 #include <optional>
 #include <vector>
 
-#include "engine/numeric/function.h"
-#include "engine/numeric/slope.h"
+#include "engine/numeric/projector.h"
+#include "engine/numeric/verify_entry.h"
 
 namespace gradgate::numeric {
 
-// Of a cotangent's elements, before they are weighed. Above 1, so that clipping shows.
-inline constexpr double kCotangentSize = 4;
-
-// Weighs the output tensors so that each adds as much noise, and outliers down to their tensor's
-// cap.
-Vector DrawCotangent(const Site& site, const Slope& slope, Random& random);
-
-struct Gap {
-  double claimed = 0;
-  double measured = 0;
-  double tolerance = 0;
-
-  double size() const { return std::abs(claimed - measured); }
-  bool significant() const { return !(size() <= tolerance); }
-};
-
-// Measures gaps at one step. It remembers the last slope and claim, so that a change of u alone, or
-// of v alone, costs only the calls that depend on it. Vectors are told apart by identity.
-class Projector {
+class ProjectionTest {
  public:
-  // `slope` is along `u`.
-  Projector(Site site, Vector u, Slope slope);
+  // How long the steps are for each element.
+  enum class Steps {
+    kTypical,   // As its tensor's typical element.
+    kRelative,  // As the element itself, for values that span many magnitudes.
+    kUnit,      // 1, for values far smaller or larger than the function's features.
+  };
 
-  const Site& site() const { return site_; }
-  const Slope& SlopeAlong(const Vector& u);
-  const Vector& Claim(const Vector& u, const Vector& v);
-  Gap Measure(const Vector& u, const Vector& v);
+  ProjectionTest(Site site, Rules rules, Random& random);
 
-  // The last claim measured, and its product with u (reverse) or v (forward), block by block.
-  const Vector& last_claim() const { return claim_; }
-  const std::vector<Product>& products() const { return products_; }
+  // One projection over the input tensors whose resolution is coarser than `goal`. With `parts`,
+  // the outputs are projected in that many groups, for as many claims, and the noise of each is
+  // smaller.
+  std::optional<Fault> Pass(Steps steps, double goal, int parts = 1);
+
+  // The smallest error in one entry that would have been caught, over the gradient's typical size.
+  double Resolution() const;
+  int CountCoarserThan(double goal) const;
+
+  // The largest gap seen, on the same scale.
+  double error() const { return error_; }
+  // Some outputs have kinks or jumps at the site, or some claims are not finite.
+  bool special() const { return special_; }
 
  private:
-  Site site_;
-  Vector slope_key_;
-  Slope slope_;
-  Vector claim_key_;
-  Vector claim_;
-  std::vector<Product> products_;
+  struct Sensitivity {
+    // The smallest error that is caught and the typical entry, both as changes of an output when an
+    // input changes by its own scale.
+    double caught = kInfinity;
+    double typical = 0;
+    double own() const { return caught > 0 ? caught / typical : 0; }
+  };
+
+  Vector DrawDirection(Steps steps, double goal);
+  std::optional<Fault> MaskNonFinite(Projector& projector, Vector& u, Vector& v);
+  void Record(Projector& projector, const Vector& u, double undetected, double gap);
+  double ResolutionOf(size_t block) const;
+
+  const Site site_;
+  const Rules rules_;
+  Random& random_;
+  std::vector<double> scales_;
+  std::vector<bool> drawn_;
+  std::vector<Sensitivity> sensitivities_;
+  std::optional<double> fixed_step_;
+  double error_ = 0;
+  // Half the largest claimed entry over the typical one, where float32's rounding of it matters.
+  double peak_ = 1;
+  bool special_ = false;
 };
 
 }  // namespace gradgate::numeric

@@ -30,17 +30,17 @@ std::vector<Range> RangesOf(const Block& block, const Region& region) {
   return ranges;
 }
 
-std::vector<Region> FindRegions(const Block& block, int64_t questions,
+std::vector<Region> FindRegions(const Block& block, int64_t max_tests,
                                 const std::function<bool(const Region&)>& wrong) {
   std::vector<Region> found;
   std::deque<Region> open = {{{0, block.size() / Columns(block)}, {0, Columns(block)}}};
   bool everywhere = true;
   for (; !open.empty(); open.pop_front()) {
-    if (everywhere && open.size() >= kEverywhere) questions = 0;
+    if (everywhere && open.size() >= kEverywhere) max_tests = 0;
     const Region region = open.front();
     const size_t before = open.size();
-    if (questions >= 2 && region.rows.size() * region.columns.size() > 1) {
-      questions -= 2;
+    if (max_tests >= 2 && region.rows.size() * region.columns.size() > 1) {
+      max_tests -= 2;
       for (const Region& half : Halves(region)) {
         if (wrong(half)) open.push_back(half);
       }

@@ -18,7 +18,7 @@ std::vector<Range> RangesOf(const Block& block, const Region& region);
 
 // Halves a block that is wrong somewhere, the largest parts first, and keeps the parts that are
 // `wrong`. Asks at most `questions` times.
-std::vector<Region> FindRegions(const Block& block, int64_t questions,
+std::vector<Region> FindRegions(const Block& block, int64_t max_tests,
                                 const std::function<bool(const Region&)>& wrong);
 
 }  // namespace gradgate::numeric

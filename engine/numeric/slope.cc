@@ -186,8 +186,8 @@ Slope AdaptiveSlope(const Site& site, const Vector& u) {
   const double epsilon = CoarsestEpsilon(site.inputs());
   const double smallest = std::max(kSmallestStep, 16 * epsilon);
   const double shrink = epsilon < kFloat32Epsilon ? 64 : 8;
-  for (int rung = 1; first / std::pow(shrink, rung) >= smallest && !good(); ++rung) {
-    const double step = first / std::pow(shrink, rung);
+  for (int level = 1; first / std::pow(shrink, level) >= smallest && !good(); ++level) {
+    const double step = first / std::pow(shrink, level);
     const Quality quality(best);
     if (quality.rough == 0 && quality.only_rounding) break;
     // While the bars are as large as the slopes, the step is too long for them to show progress.

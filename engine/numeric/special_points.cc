@@ -4,13 +4,13 @@
 #include <cmath>
 #include <utility>
 
-#include "engine/numeric/ladder.h"
 #include "engine/numeric/locate.h"
+#include "engine/numeric/step_sweep.h"
 
 namespace gradgate::numeric {
 namespace {
 
-constexpr int kSuspects = 3;
+constexpr int kMaxCandidates = 3;
 // Of the gradient's typical size. A smaller jump is left to the projection.
 constexpr double kNoticeableJump = 1e-3;
 
@@ -41,46 +41,46 @@ bool TurnInwards(const Site& site, const Vector& u) {
 
 }  // namespace
 
-std::optional<Fault> JudgeNonFinite(const Site& site, const Vector& claim, Rules rules,
-                                    Random& random) {
+std::optional<Fault> VerifyNonFinite(const Site& site, const Vector& derivative, Rules rules,
+                                     Random& random) {
   // Zero times infinity carries an output's NaN to inputs that have no part in it.
   if (site.reverse() && Measure(site.y, site.y.all()).non_finite > 0) return std::nullopt;
   const Vector u = site.DrawDirection(random);
   const Vector v = FiniteOutputsOnly(site, random.Signed(site.y.size(), 1));
-  const Vector& suspects = site.reverse() ? u : v;
-  for (int64_t k = 0; k < claim.size(); ++k) {
-    if (std::isfinite(claim[k])) suspects[k] = 0;
+  const Vector& candidates = site.reverse() ? u : v;
+  for (int64_t k = 0; k < derivative.size(); ++k) {
+    if (std::isfinite(derivative[k])) candidates[k] = 0;
   }
-  const int64_t first = Largest(suspects);
-  if (suspects[first] == 0) return std::nullopt;
+  const int64_t first = Largest(candidates);
+  if (candidates[first] == 0) return std::nullopt;
   const bool on_bound = TurnInwards(site, u);
 
-  const Ladder ladder(site, u, v);
+  const StepSweep sweep(site, u, v);
   // An infinite slope shows as estimates that never settle.
   const auto settled = [&](const Estimate& side) {
     const double scale = std::abs(side.slope) + std::sqrt(Dot(v, v, v.all()).sum) * 0x1p-4;
     return side.error < std::max(0x1p-12, 16 * FirstStep(site) * FirstStep(site)) * scale;
   };
   const bool finite_slopes =
-      settled(ladder.right()) &&
-      (on_bound || (settled(ladder.left()) && (rules.kinks == Kinks::kJudged || !ladder.kinked())));
+      settled(sweep.right()) &&
+      (on_bound || (settled(sweep.left()) && (rules.kinks == Kinks::kChecked || !sweep.kinked())));
   if (!finite_slopes) return std::nullopt;
 
   // Name one suspect and, for an input, the output that depends on it most.
-  const Vector suspect = suspects.Only({first, first + 1});
-  const Vector& along = site.reverse() ? suspect : u;
+  const Vector candidate = candidates.Only({first, first + 1});
+  const Vector& along = site.reverse() ? candidate : u;
   const int64_t j = site.reverse() ? Largest(SlopeAt(site, along, FirstStep(site)).value) : first;
   const Vector weight = v.Only({j, j + 1});
-  const Ladder entry(site, along, weight);
+  const StepSweep entry(site, along, weight);
   const auto [middle, radius] =
-      on_bound ? Ladder::Interval{entry.right().slope, entry.right().bar()} : entry.Allowed();
+      on_bound ? StepSweep::Interval{entry.right().slope, entry.right().bar()} : entry.Allowed();
   Fault fault = FaultAlong(site, along, weight, 0, middle, radius);
-  fault.claimed = claim[first];
+  fault.analytic = derivative[first];
   fault.kinked = !on_bound && entry.kinked();
   return fault;
 }
 
-std::optional<Fault> JudgeKinks(const Site& site, Rules rules, Random& random) {
+std::optional<Fault> VerifyKinks(const Site& site, Rules rules, Random& random) {
   const Vector u = site.DrawDirection(random);
   const Vector v = FiniteOutputsOnly(site, random.Signed(site.y.size(), kCotangentSize));
   const double step = FirstStep(site);
@@ -97,19 +97,19 @@ std::optional<Fault> JudgeKinks(const Site& site, Rules rules, Random& random) {
     return std::max(
         {0.0, here[i] - std::max(ahead[i], behind[i]), std::min(ahead[i], behind[i]) - here[i]});
   });
-  for (int n = 0; n < kSuspects; ++n) {
+  for (int n = 0; n < kMaxCandidates; ++n) {
     const int64_t i = Largest(outside);
     if (!(std::exchange(outside[i], 0) > noticeable)) break;
     const Vector one_input = u.Only({i, i + 1});
     Projector projector(site, one_input, SlopeAt(site, one_input, step));
-    Ruling ruling = LocateOutput(projector, one_input, v, {.rules = rules}, random);
-    if (ruling.fault) return std::move(ruling.fault);
+    EntryResult result = LocateOutput(projector, one_input, v, {.rules = rules}, random);
+    if (result.fault) return std::move(result.fault);
   }
 
   const Vector jump = Vector::Generate(u.size(), [&](int64_t i) {
     return std::abs(here[i] - ahead[i]) + std::abs(here[i] - behind[i]);
   });
-  for (int n = 0; n < kSuspects; ++n) {
+  for (int n = 0; n < kMaxCandidates; ++n) {
     const int64_t i = Largest(jump);
     if (!(jump[i] > noticeable)) break;
     const Vector tied =
@@ -118,10 +118,11 @@ std::optional<Fault> JudgeKinks(const Site& site, Rules rules, Random& random) {
     // Zeros are kinks of too many functions to be moved together safely.
     if (site.x[i] == 0 || Dot(tied, tied, tied.all()).sum < 2) continue;
     Projector projector(site, tied, SlopeAt(site, tied, step));
-    Ruling ruling = LocateOutput(projector, tied, v, {.rules = rules, .ties_kept = true}, random);
-    if (!ruling.fault) continue;
-    ruling.fault->pattern = "These inputs are tied, and their gradients must add up to the slope.";
-    return std::move(ruling.fault);
+    EntryResult result =
+        LocateOutput(projector, tied, v, {.rules = rules, .ties_kept = true}, random);
+    if (!result.fault) continue;
+    result.fault->pattern = "These inputs are tied, and their gradients must add up to the slope.";
+    return std::move(result.fault);
   }
   return std::nullopt;
 }

@@ -3,17 +3,17 @@
 
 #include <optional>
 
-#include "engine/numeric/trial.h"
+#include "engine/numeric/verify_entry.h"
 
 namespace gradgate::numeric {
 
 // `claim` has elements that are not finite. That is a fault if the function's slopes in those
 // directions are finite: on both sides alike, on the inner side of a bound, or at a judged kink.
-std::optional<Fault> JudgeNonFinite(const Site& site, const Vector& claim, Rules rules,
-                                    Random& random);
+std::optional<Fault> VerifyNonFinite(const Site& site, const Vector& derivative, Rules rules,
+                                     Random& random);
 
 // Tries the inputs whose gradient here differs most from the gradients just beside the site, alone
 // and moved together with the inputs that they are tied with. Reverse mode only.
-std::optional<Fault> JudgeKinks(const Site& site, Rules rules, Random& random);
+std::optional<Fault> VerifyKinks(const Site& site, Rules rules, Random& random);
 
 }  // namespace gradgate::numeric

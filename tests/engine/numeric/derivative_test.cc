@@ -31,10 +31,10 @@ class Elementwise : public Function {
   Vector Vjp(const Vector& x, const Vector& v) override { return Apply(x, v, output_, input_); }
   Vector Jvp(const Vector& x, const Vector& u) override { return Apply(x, u, input_, output_); }
 
-  Judgement Judge(const Vector& x, uint64_t seed, Direction direction = Direction::kReverse,
-                  const DerivativeOptions& options = {}) {
+  DerivativeResult Verify(const Vector& x, uint64_t seed, Direction direction = Direction::kReverse,
+                          const DerivativeOptions& options = {}) {
     Random random(seed);
-    return JudgeDerivative({this, direction, x, Evaluate(x, x, 0)}, options, random);
+    return VerifyDerivative({this, direction, x, Evaluate(x, x, 0)}, options, random);
   }
 
  private:
@@ -70,9 +70,9 @@ Elementwise Relu(int64_t size, double slope_at_zero) {
 
 TEST(Derivative, ASmoothFunctionPassesInFourCalls) {
   Elementwise sine = Sine(10'000);
-  const Judgement judgement = sine.Judge(Bell(10'000, 1), 1);
-  EXPECT_FALSE(judgement.fault);
-  EXPECT_LT(judgement.resolution, 1e-5);
+  const DerivativeResult result = sine.Verify(Bell(10'000, 1), 1);
+  EXPECT_FALSE(result.fault);
+  EXPECT_LT(result.resolution, 1e-5);
   EXPECT_EQ(sine.calls(), 1 + 4);
 }
 
@@ -85,18 +85,18 @@ TEST(Derivative, AnErrorAsSmallAsTheResolutionIsFoundAndNamed) {
     const Direction direction = seed % 2 == 0 ? Direction::kReverse : Direction::kForward;
     const Vector x = Bell(size, seed);
     Elementwise sine = Sine(size);
-    const Judgement clean = sine.Judge(x, seed, direction);
+    const DerivativeResult clean = sine.Verify(x, seed, direction);
     ASSERT_FALSE(clean.fault) << "seed " << seed;
     const Vector slopes = sine.Jvp(x, Vector(size, 1));
     sine.Plant(output, input, clean.resolution * Measure(slopes, slopes.all()).rms);
-    const Fault fault = sine.Judge(x, seed, direction).fault.value_or(Fault{.input = -1});
+    const Fault fault = sine.Verify(x, seed, direction).fault.value_or(Fault{.input = -1});
     EXPECT_EQ(std::pair(fault.output, fault.input), std::pair(output, input)) << "seed " << seed;
   }
 }
 
 TEST(Derivative, ExhaustiveMeasuresEveryColumn) {
   Elementwise sine = Sine(30);
-  EXPECT_FALSE(sine.Judge(Bell(30, 1), 1, Direction::kReverse, {.exhaustive = true}).fault);
+  EXPECT_FALSE(sine.Verify(Bell(30, 1), 1, Direction::kReverse, {.exhaustive = true}).fault);
   EXPECT_GE(sine.calls(), 4 * 30);
 }
 
@@ -104,48 +104,49 @@ TEST(Derivative, AtAKinkAnySlopeBetweenTheSidesWillDo) {
   const Vector x = Bell(20, 2);
   x[3] = x[11] = 0;
   for (const double slope : {0.0, 0.5, 1.0}) {
-    const Judgement judgement = Relu(20, slope).Judge(x, 1);
-    EXPECT_FALSE(judgement.fault) << slope;
-    EXPECT_LT(judgement.resolution, 1e-5) << slope;
+    const DerivativeResult result = Relu(20, slope).Verify(x, 1);
+    EXPECT_FALSE(result.fault) << slope;
+    EXPECT_LT(result.resolution, 1e-5) << slope;
   }
   for (const double slope : {-0.5, 1.5, std::nan("")})
-    EXPECT_TRUE(Relu(20, slope).Judge(x, 1).fault) << slope;
+    EXPECT_TRUE(Relu(20, slope).Verify(x, 1).fault) << slope;
 }
 
-TEST(Derivative, RoundingInsideIsMeasuredAndNotBlamed) {
+TEST(Derivative, RoundingInsideTheFunctionIsNoFault) {
   const auto rounded = [](double x) -> double { return std::sin(static_cast<float>(x)); };
   for (uint64_t seed = 0; seed < 50; ++seed) {
     const Vector x = Bell(50, seed);
-    const Judgement right =
-        Elementwise(50, rounded, [](double at) { return std::cos(at); }).Judge(x, seed);
+    const DerivativeResult right =
+        Elementwise(50, rounded, [](double at) { return std::cos(at); }).Verify(x, seed);
     EXPECT_FALSE(right.fault) << "seed " << seed;
-    EXPECT_EQ(right.doubt, "") << "seed " << seed;
+    EXPECT_EQ(right.inconclusive, "") << "seed " << seed;
     EXPECT_TRUE(Elementwise(50, rounded, [](double at) { return 1.02 * std::cos(at); })
-                    .Judge(x, seed)
+                    .Verify(x, seed)
                     .fault)
         << "seed " << seed;
   }
 }
 
 TEST(Derivative, AGradientLostInTheOutputsRoundingIsNoPass) {
-  const Judgement judgement = Elementwise(
-                                  5, [](double x) { return 1e20 + x; }, [](double) { return 1; })
-                                  .Judge(Bell(5, 1), 1);
-  EXPECT_FALSE(judgement.fault);
-  EXPECT_NE(judgement.doubt, "");
+  const DerivativeResult result =
+      Elementwise(
+          5, [](double x) { return 1e20 + x; }, [](double) { return 1; })
+          .Verify(Bell(5, 1), 1);
+  EXPECT_FALSE(result.fault);
+  EXPECT_NE(result.inconclusive, "");
 }
 
 TEST(Derivative, NamesAConstantFactor) {
-  const Judgement judgement = Elementwise(
-                                  9, [](double x) { return x * x; }, [](double x) { return x; })
-                                  .Judge(Bell(9, 1), 1);
-  EXPECT_THAT(judgement.fault.value_or(Fault()).pattern, testing::HasSubstr("0.5 times"));
+  const DerivativeResult result = Elementwise(
+                                      9, [](double x) { return x * x; }, [](double x) { return x; })
+                                      .Verify(Bell(9, 1), 1);
+  EXPECT_THAT(result.fault.value_or(Fault()).pattern, testing::HasSubstr("0.5 times"));
 }
 
 TEST(Derivative, AFaultCarriesItsRegionsAndItsSteps) {
   Elementwise sine = Sine(1000);
   sine.Plant(700, 31, 0.25);
-  const Fault fault = sine.Judge(Bell(1000, 1), 1).fault.value_or(Fault());
+  const Fault fault = sine.Verify(Bell(1000, 1), 1).fault.value_or(Fault());
   ASSERT_EQ(fault.input_regions.size(), 1);
   ASSERT_EQ(fault.output_regions.size(), 1);
   const auto columns = [](const Region& region) {
@@ -153,8 +154,9 @@ TEST(Derivative, AFaultCarriesItsRegionsAndItsSteps) {
   };
   EXPECT_THAT(columns(fault.input_regions[0]), testing::Pair(31, 1));
   EXPECT_THAT(columns(fault.output_regions[0]), testing::Pair(700, 1));
-  ASSERT_GT(fault.rungs.size(), 10);
-  for (const Estimate& rung : fault.rungs) EXPECT_NEAR(fault.claimed - rung.slope, 0.25, 1e-3);
+  ASSERT_GT(fault.estimates.size(), 10);
+  for (const Estimate& estimate : fault.estimates)
+    EXPECT_NEAR(fault.analytic - estimate.slope, 0.25, 1e-3);
 }
 
 }  // namespace

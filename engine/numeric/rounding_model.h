@@ -22,7 +22,7 @@ struct Deviation {
   int64_t count = 0;
 };
 
-class Yardstick {
+class RoundingModel {
  public:
   // The values after changing each input i by the factor 1 + size·r[i], with r drawn from `seed`
   // and |r| < 1. All NaN if the subject refuses.
@@ -54,7 +54,7 @@ class Yardstick {
   };
 
   // The formats of `blocks` are those of the values to be measured.
-  Yardstick(Blocks blocks, Vector truth, Sampler sampler, Options options, uint64_t seed);
+  RoundingModel(Blocks blocks, Vector truth, Sampler sampler, Options options, uint64_t seed);
 
   // The value of `range`, which is made of whole blocks, that is furthest outside its allowance.
   // True values that are not finite prove nothing, and are passed over.

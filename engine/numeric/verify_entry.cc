@@ -1,4 +1,4 @@
-#include "engine/numeric/trial.h"
+#include "engine/numeric/verify_entry.h"
 
 #include <algorithm>
 #include <cmath>
@@ -12,9 +12,9 @@ namespace {
 constexpr double kConstantRounding = 0.6 * kFloat32Epsilon;
 constexpr int kDraws = 6;
 
-Product Claimed(const Site& site, const Vector& u, const Vector& v) {
+Product AnalyticSlope(const Site& site, const Vector& u, const Vector& v) {
   const Vector& other = site.reverse() ? u : v;
-  return Dot(site.Claim(u, v), other, other.all());
+  return Dot(site.AnalyticDerivative(u, v), other, other.all());
 }
 
 // Changes each input by a random fraction of itself.
@@ -50,12 +50,12 @@ double SaturationError(const Site& site, const Vector& u, const Vector& v, Rando
 // The claim's own rounding noise, from second differences over changes just large enough to round
 // differently in float32. Capped, so that a claim that is simply erratic is not excused by it;
 // and not measured if the cap is less than the `excess` that it would have to explain.
-double ClaimNoise(const Site& site, const Vector& u, const Vector& v, double claimed, double excess,
-                  Random& random) {
+double AnalyticNoise(const Site& site, const Vector& u, const Vector& v, double analytic,
+                     double excess, Random& random) {
   const double epsilon = site.epsilon();
   const Vector dense = random.Signed(v.size(), Measure(v, v.all()).largest);
   const Vector wide = random.Signed(u.size(), Measure(u, u.all()).largest);
-  const Vector whole = site.Claim(wide, dense);
+  const Vector whole = site.AnalyticDerivative(wide, dense);
   const Vector& other = site.reverse() ? u : v;
   const double scale =
       Measure(whole, whole.all()).rms * std::sqrt(Dot(other, other, other.all()).sum);
@@ -66,7 +66,7 @@ double ClaimNoise(const Site& site, const Vector& u, const Vector& v, double cla
     const double step = std::max(std::ldexp(0x1p-20, draw), 2 * epsilon);
     const Vector along = RelativeDirection(site, random);
     const double share = random.Signed(1, 1)[0];
-    double second = -2 * claimed;
+    double second = -2 * analytic;
     for (const double side : {step, -step}) {
       Site moved = site;
       moved.x = Shifted(site.inputs(), site.x, along, side);
@@ -74,8 +74,9 @@ double ClaimNoise(const Site& site, const Vector& u, const Vector& v, double cla
       const auto scaled = [&](const Vector& w) {
         return Vector::Generate(w.size(), [&](int64_t i) { return w[i] * factor; });
       };
-      second += Claimed(moved, site.reverse() ? u : scaled(u), site.reverse() ? scaled(v) : v).sum /
-                factor;
+      second +=
+          AnalyticSlope(moved, site.reverse() ? u : scaled(u), site.reverse() ? scaled(v) : v).sum /
+          factor;
     }
     if (std::isfinite(second)) noise = std::max(noise, std::abs(second));
   }
@@ -122,21 +123,21 @@ double UnitOf(const Fault& fault) {
 
 }  // namespace
 
-Fault FaultAlong(const Site& site, const Vector& u, const Vector& v, double claimed,
+Fault FaultAlong(const Site& site, const Vector& u, const Vector& v, double analytic,
                  double measured, double bar) {
   Fault fault{.x = site.x, .u = u, .v = v};
   std::tie(fault.input, fault.inputs_involved) = FirstAndCount(u);
   std::tie(fault.output, fault.outputs_involved) = FirstAndCount(v);
   const double unit = UnitOf(fault);
   // Adding zero turns −0 into 0.
-  fault.claimed = claimed / unit + 0.0;
+  fault.analytic = analytic / unit + 0.0;
   fault.measured = measured / unit + 0.0;
   fault.bar = bar / std::abs(unit);
   return fault;
 }
 
-Ruling Try(const Site& site, Vector u, const Vector& v, const TrialOptions& options,
-           Random& random) {
+EntryResult VerifyEntry(const Site& site, Vector u, const Vector& v, const EntryOptions& options,
+                        Random& random) {
   const auto [first, inputs_moved] = FirstAndCount(u);
   if (inputs_moved == 0 || FirstAndCount(v).second == 0) return {};
   if (inputs_moved == 1) {
@@ -146,35 +147,35 @@ Ruling Try(const Site& site, Vector u, const Vector& v, const TrialOptions& opti
         std::max(ScaleOf(site.x, BlockAt(site.inputs(), first)), std::abs(site.x[first]));
     u[first] = std::copysign(std::max(std::abs(u[first]), scale), u[first]);
   }
-  const Product claimed = Claimed(site, u, v);
-  const Ladder ladder(site, u, v, options.background);
+  const Product analytic = AnalyticSlope(site, u, v);
+  const StepSweep sweep(site, u, v, options.background);
   // Along several inputs at once, a right subgradient need not lie between the one-sided slopes.
-  if (ladder.kinked() && (options.rules.kinks == Kinks::kExcused || inputs_moved > 1)) return {};
+  if (sweep.kinked() && (options.rules.kinks == Kinks::kSkipped || inputs_moved > 1)) return {};
 
-  const auto [middle, radius] = ladder.Allowed();
+  const auto [middle, radius] = sweep.Allowed();
   const double epsilon = site.epsilon();
   const double size =
-      std::max(std::abs(claimed.sum), inputs_moved > 1 ? 4 * std::sqrt(claimed.term_squares) : 0);
+      std::max(std::abs(analytic.sum), inputs_moved > 1 ? 4 * std::sqrt(analytic.term_squares) : 0);
   double excess =
-      std::abs(claimed.sum - middle) - radius - std::max(kConstantRounding, 4 * epsilon) * size;
+      std::abs(analytic.sum - middle) - radius - std::max(kConstantRounding, 4 * epsilon) * size;
   excess -= options.rules.negligible * std::sqrt(Dot(u, u, u.all()).sum * Dot(v, v, v.all()).sum);
   if (!(excess > 0)) return {};
-  if (const std::optional<Estimate> plateau = ladder.PlateauAt(claimed.sum)) {
+  if (const std::optional<Estimate> plateau = sweep.PlateauAt(analytic.sum)) {
     return {.step = plateau->step};
   }
   excess -=
-      ClaimNoise(site, u, v, claimed.sum, excess, random) + SaturationError(site, u, v, random);
+      AnalyticNoise(site, u, v, analytic.sum, excess, random) + SaturationError(site, u, v, random);
   if (excess > 0 && !options.ties_kept) {
     const double kink = KinkSize(site, inputs_moved == 1 ? u : Vector(), v, random);
     excess -= inputs_moved > 1 && kink > 0 ? kInfinity : 4 * kink;
   }
   if (!(excess > 0)) return {};
-  Fault fault = FaultAlong(site, u, v, claimed.sum, middle, radius);
-  fault.kinked = ladder.kinked();
-  for (const Estimate& rung : ladder.centrals()) {
+  Fault fault = FaultAlong(site, u, v, analytic.sum, middle, radius);
+  fault.kinked = sweep.kinked();
+  for (const Estimate& estimate : sweep.centrals()) {
     const double unit = UnitOf(fault);
-    fault.rungs.push_back({rung.slope / unit, rung.error / std::abs(unit),
-                           rung.step * (inputs_moved == 1 ? std::abs(u[first]) : 1)});
+    fault.estimates.push_back({estimate.slope / unit, estimate.error / std::abs(unit),
+                               estimate.step * (inputs_moved == 1 ? std::abs(u[first]) : 1)});
   }
   return {.fault = std::move(fault)};
 }

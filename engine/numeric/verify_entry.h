@@ -10,27 +10,27 @@
 #include <string>
 
 #include "engine/numeric/function.h"
-#include "engine/numeric/ladder.h"
 #include "engine/numeric/region.h"
 #include "engine/numeric/slope.h"
+#include "engine/numeric/step_sweep.h"
 
 namespace gradgate::numeric {
 
 // Which kinks have their claims judged.
 enum class Kinks {
   // The user chose the values: a claim must lie between the one-sided slopes.
-  kJudged,
+  kChecked,
   // The checker chose them, so it holds the subject only to points where it is smooth.
-  kExcused,
+  kSkipped,
 };
 
 struct Rules {
-  Kinks kinks = Kinks::kJudged;
+  Kinks kinks = Kinks::kChecked;
   // An error in an entry below this is not held against the subject.
   double negligible = 0;
   // Nor is a gap of that size looked into, though an output of little weight could hide a fault in
   // it.
-  bool hasty = false;
+  bool skip_negligible_gaps = false;
 };
 
 // A wrong derivative, in units of one output per one input.
@@ -40,7 +40,7 @@ struct Fault {
   int64_t output = 0;
   int64_t inputs_involved = 1;
   int64_t outputs_involved = 1;
-  double claimed = 0;
+  double analytic = 0;
   double measured = 0;
   double bar = 0;
   // `measured` ± `bar` spans the one-sided slopes.
@@ -49,29 +49,29 @@ struct Fault {
   // Of the blocks that hold `input` and `output`. Empty if they were not looked for.
   std::vector<Region> input_regions, output_regions;
   // The central differences that `measured` was chosen from.
-  std::vector<Estimate> rungs;
+  std::vector<Estimate> estimates;
   // Where: the site, and the direction and cotangent that show it.
   Vector x, u, v;
 };
 
-struct Ruling {
+struct EntryResult {
   std::optional<Fault> fault;
   // If the claim holds only at steps of this size, as when the function rounds inside.
   std::optional<double> step;
 };
 
-struct TrialOptions {
+struct EntryOptions {
   Rules rules;
   Background background;
   // u moves tied inputs together, so the kinks between them do not matter.
   bool ties_kept = false;
 };
 
-Ruling Try(const Site& site, Vector u, const Vector& v, const TrialOptions& options,
-           Random& random);
+EntryResult VerifyEntry(const Site& site, Vector u, const Vector& v, const EntryOptions& options,
+                        Random& random);
 
 // Fills in the positions and counts of a fault seen along u and v, and converts its units.
-Fault FaultAlong(const Site& site, const Vector& u, const Vector& v, double claimed,
+Fault FaultAlong(const Site& site, const Vector& u, const Vector& v, double analytic,
                  double measured, double bar);
 
 }  // namespace gradgate::numeric

@@ -24,13 +24,13 @@ struct Estimate {
   double bar() const { return 4 * error; }
 };
 
-class Ladder {
+class StepSweep {
  public:
-  Ladder(const Site& site, const Vector& u, const Vector& v, const Background& background = {});
+  StepSweep(const Site& site, const Vector& u, const Vector& v, const Background& background = {});
 
   const Estimate& central() const { return central_; }
   // One for each step, the largest first.
-  std::span<const Estimate> centrals() const { return {rungs_.data(), steps_}; }
+  std::span<const Estimate> centrals() const { return {estimates_.data(), steps_}; }
   const Estimate& left() const { return left_; }
   const Estimate& right() const { return right_; }
 
@@ -46,11 +46,11 @@ class Ladder {
 
   // A function can have one slope at large steps and another at small ones, as when it rounds
   // inside. Finds a step at which `claimed` is the slope, clearly apart from the best estimate.
-  std::optional<Estimate> PlateauAt(double claimed) const;
+  std::optional<Estimate> PlateauAt(double analytic) const;
 
  private:
   // The central estimates, and after them some one-sided ones.
-  std::vector<Estimate> rungs_;
+  std::vector<Estimate> estimates_;
   size_t steps_ = 0;
   Estimate central_, left_, right_;
 };

@@ -1,4 +1,4 @@
-#include "engine/numeric/yardstick.h"
+#include "engine/numeric/rounding_model.h"
 
 #include <algorithm>
 #include <cmath>
@@ -21,7 +21,7 @@ bool Within(const Block& block, Range range) {
 }
 
 // Raises each element of `noise` to its rounding error, as second differences show it.
-void MeasureNoise(const Yardstick::Sampler& sampler, double size, const Vector& noise,
+void MeasureNoise(const RoundingModel::Sampler& sampler, double size, const Vector& noise,
                   Random& random) {
   const Vector centre = sampler(0, 0);
   for (int draw = 0; draw < kNoiseDraws; ++draw) {
@@ -36,7 +36,8 @@ void MeasureNoise(const Yardstick::Sampler& sampler, double size, const Vector& 
 
 }  // namespace
 
-Yardstick::Yardstick(Blocks blocks, Vector truth, Sampler sampler, Options options, uint64_t seed)
+RoundingModel::RoundingModel(Blocks blocks, Vector truth, Sampler sampler, Options options,
+                             uint64_t seed)
     : blocks_(std::move(blocks)),
       truth_(std::move(truth)),
       sampler_(std::move(sampler)),
@@ -65,7 +66,7 @@ Yardstick::Yardstick(Blocks blocks, Vector truth, Sampler sampler, Options optio
   if (options_.truth_epsilon > kFloat32Epsilon) slack_ *= 2;
 }
 
-std::optional<Deviation> Yardstick::Compare(const Vector& actual, Range range) {
+std::optional<Deviation> RoundingModel::Compare(const Vector& actual, Range range) {
   for (size_t b = 0; b < blocks_.size(); ++b) {
     if (!Within(blocks_[b], range)) continue;
     while (const std::optional<Deviation> deviation = Worst(actual, b)) {
@@ -82,7 +83,7 @@ std::optional<Deviation> Yardstick::Compare(const Vector& actual, Range range) {
   return std::nullopt;
 }
 
-void Yardstick::Draw(int draws) {
+void RoundingModel::Draw(int draws) {
   if (draws_ == 0) envelope_ = Vector(truth_.size(), 0);
   for (; draws_ < draws; ++draws_) {
     const Vector change = sampler_(random_.Next(), 2 * roundoff_);
@@ -113,7 +114,7 @@ void Yardstick::Draw(int draws) {
 // Terms that cancel leave an error that no change of the inputs shows. The truth's own rounding
 // error, scaled up to the coarser type, does; but it also grows with a long sum, which is no excuse
 // in a type that should not have been summed in. Hence the cap.
-void Yardstick::MeasureCancellation() {
+void RoundingModel::MeasureCancellation() {
   const bool float64 = options_.epsilon == kFloat64Epsilon;
   const double size = std::max(4 * options_.truth_epsilon, float64 ? kFloat32Probe : kFloat64Probe);
   const Vector noise(truth_.size(), 0);
@@ -144,7 +145,7 @@ void Yardstick::MeasureCancellation() {
   }
 }
 
-void Yardstick::MeasurePeer() {
+void RoundingModel::MeasurePeer() {
   const std::optional<Vector> peer = options_.peer ? options_.peer() : std::nullopt;
   if (!peer) return;
   const Vector error =
@@ -152,7 +153,7 @@ void Yardstick::MeasurePeer() {
   for (size_t b = 0; b < blocks_.size(); ++b) spreads_[b].peer = Measure(error, blocks_[b]).largest;
 }
 
-double Yardstick::Allowance(size_t block, int64_t position) const {
+double RoundingModel::Allowance(size_t block, int64_t position) const {
   const Spread& spread = spreads_[block];
   const Format& format = blocks_[block].format;
   const double rounding = 4 * std::max(roundoff_, format.epsilon / 2) * std::abs(truth_[position]);
@@ -161,15 +162,15 @@ double Yardstick::Allowance(size_t block, int64_t position) const {
          spread.summing + 3 * spread.peer + 4 * format.tiny;
 }
 
-bool Yardstick::Outside(const Vector& actual, size_t block, int64_t position) const {
+bool RoundingModel::Outside(const Vector& actual, size_t block, int64_t position) const {
   const double allowance = Allowance(block, position);
   return !(std::abs(actual[position] - truth_[position]) <= allowance) &&
          std::abs(truth_[position]) + allowance < blocks_[block].format.huge;
 }
 
-std::vector<Region> Yardstick::WrongRegions(const Vector& actual, size_t block) const {
-  constexpr int kQuestions = 256;
-  return FindRegions(blocks_[block], kQuestions, [&](const Region& region) {
+std::vector<Region> RoundingModel::WrongRegions(const Vector& actual, size_t block) const {
+  constexpr int kMaxRegionTests = 256;
+  return FindRegions(blocks_[block], kMaxRegionTests, [&](const Region& region) {
     for (const Range range : RangesOf(blocks_[block], region)) {
       for (int64_t k = range.begin; k < range.end; ++k) {
         if (Outside(actual, block, k)) return true;
@@ -179,7 +180,7 @@ std::vector<Region> Yardstick::WrongRegions(const Vector& actual, size_t block) 
   });
 }
 
-std::optional<Deviation> Yardstick::Worst(const Vector& actual, size_t block) const {
+std::optional<Deviation> RoundingModel::Worst(const Vector& actual, size_t block) const {
   Deviation worst;
   double worst_excess = 0, largest_error = 0;
   for (int64_t k = blocks_[block].begin; k < blocks_[block].end; ++k) {
@@ -201,15 +202,15 @@ std::optional<Deviation> Yardstick::Worst(const Vector& actual, size_t block) co
   return worst;
 }
 
-bool Yardstick::TrulyZero(size_t block) const {
+bool RoundingModel::TrulyZero(size_t block) const {
   return Measure(truth_, blocks_[block]).largest <= 1024 * kFloat64Epsilon * options_.terms[block];
 }
 
-double Yardstick::Typical(size_t block) const {
+double RoundingModel::Typical(size_t block) const {
   return TrulyZero(block) ? options_.terms[block] : Measure(truth_, blocks_[block]).rms;
 }
 
-double Yardstick::Error(const Vector& actual, Range range) const {
+double RoundingModel::Error(const Vector& actual, Range range) const {
   double worst = 0;
   for (size_t b = 0; b < blocks_.size(); ++b) {
     if (!Within(blocks_[b], range)) continue;
@@ -223,7 +224,7 @@ double Yardstick::Error(const Vector& actual, Range range) const {
   return worst;
 }
 
-double Yardstick::Resolution(Range range) {
+double RoundingModel::Resolution(Range range) {
   Draw(kFirstDraws);
   stage_ = std::max(stage_, 1);
   double worst = 0;

@@ -1,4 +1,4 @@
-#include "engine/numeric/ladder.h"
+#include "engine/numeric/step_sweep.h"
 
 #include <algorithm>
 
@@ -12,40 +12,42 @@ constexpr double kTrulyFlatStep = 0x1p-19;
 
 // Raises each rung's error to its distance from its neighbours, and to the noise of the rungs
 // below.
-void CrossCheck(std::vector<Estimate>& rungs, double ratio) {
-  for (size_t k = 0; k + 1 < rungs.size(); ++k) {
-    const double below = std::abs(rungs[k].slope - rungs[k + 1].slope);
-    const double above = k > 0 ? std::abs(rungs[k].slope - rungs[k - 1].slope) : 0;
-    rungs[k].error =
-        std::isfinite(below + rungs[k].error) ? std::max(rungs[k].error, below) : kInfinity;
-    if (std::isfinite(above) && !rungs[k].flat) {
-      rungs[k].error = std::max(rungs[k].error, above / (ratio * ratio));
+void CrossCheck(std::vector<Estimate>& estimates, double ratio) {
+  for (size_t k = 0; k + 1 < estimates.size(); ++k) {
+    const double below = std::abs(estimates[k].slope - estimates[k + 1].slope);
+    const double above = k > 0 ? std::abs(estimates[k].slope - estimates[k - 1].slope) : 0;
+    estimates[k].error =
+        std::isfinite(below + estimates[k].error) ? std::max(estimates[k].error, below) : kInfinity;
+    if (std::isfinite(above) && !estimates[k].flat) {
+      estimates[k].error = std::max(estimates[k].error, above / (ratio * ratio));
     }
   }
-  rungs.pop_back();
+  estimates.pop_back();
   std::vector<double> noises;  // Sorted.
-  for (size_t k = rungs.size(); k-- > 0;) {
-    Estimate& rung = rungs[k];
-    const double own = rung.error * rung.step;
-    if (!noises.empty()) rung.error = std::max(rung.error, noises[noises.size() / 2] / rung.step);
-    if (!rung.flat && std::isfinite(own)) noises.insert(std::ranges::upper_bound(noises, own), own);
+  for (size_t k = estimates.size(); k-- > 0;) {
+    Estimate& estimate = estimates[k];
+    const double own = estimate.error * estimate.step;
+    if (!noises.empty())
+      estimate.error = std::max(estimate.error, noises[noises.size() / 2] / estimate.step);
+    if (!estimate.flat && std::isfinite(own))
+      noises.insert(std::ranges::upper_bound(noises, own), own);
   }
 }
 
-Estimate Best(const std::vector<Estimate>& rungs, double noise) {
+Estimate Best(const std::vector<Estimate>& estimates, double noise) {
   Estimate best;
   bool sloped = false;
-  for (Estimate rung : rungs) {
-    rung.error += noise / rung.step;
-    if (rung.flat && sloped && rung.step < kTrulyFlatStep) continue;
-    if (rung.error < best.error) best = rung;
-    sloped |= rung.error < 0.1 * std::abs(rung.slope);
+  for (Estimate estimate : estimates) {
+    estimate.error += noise / estimate.step;
+    if (estimate.flat && sloped && estimate.step < kTrulyFlatStep) continue;
+    if (estimate.error < best.error) best = estimate;
+    sloped |= estimate.error < 0.1 * std::abs(estimate.slope);
   }
   return best;
 }
 
 // How large the inputs that u moves are, in units of u: a step is rounded relative to them.
-double InputReach(const Site& site, const Vector& u) {
+double InputSize(const Site& site, const Vector& u) {
   const Product product = Dot(site.x, u, u.all());
   const double length = std::sqrt(Dot(u, u, u.all()).sum);
   return std::isfinite(product.a_squares) ? std::sqrt(product.a_squares) / length : 1;
@@ -77,11 +79,12 @@ bool Jumps(const Site& site, const Vector& u, const Vector& v, double top, doubl
 
 }  // namespace
 
-Ladder::Ladder(const Site& site, const Vector& u, const Vector& v, const Background& background) {
+StepSweep::StepSweep(const Site& site, const Vector& u, const Vector& v,
+                     const Background& background) {
   const double input_epsilon = CoarsestEpsilon(site.inputs());
   const double y_size = std::sqrt(Dot(site.y, v, v.all()).term_squares);
   const double output_rounding = CoarsestEpsilon(site.outputs()) * y_size;
-  const double reach = InputReach(site, u);
+  const double input_size = InputSize(site, u);
   const auto change = [&](double step) {
     const Vector y = site.function->Evaluate(site.x, u, step);
     Shift(y.data(), site.y.data(), -1, -kInfinity, kInfinity, y.size(), y.data());
@@ -93,34 +96,35 @@ Ladder::Ladder(const Site& site, const Vector& u, const Vector& v, const Backgro
   const double top = input_epsilon > kFloat32Epsilon ? 2 * kTopStep : kTopStep;
   // An input far smaller than its neighbours may have features as small as itself.
   const double bottom = std::max(kBottomStep, input_epsilon) *
-                        (reach > 0 ? std::clamp(0x1p10 * reach, 0x1p-60, 1.0) : 1);
+                        (input_size > 0 ? std::clamp(0x1p10 * input_size, 0x1p-60, 1.0) : 1);
   const int count = static_cast<int>(std::log(top / bottom) / std::log(ratio)) + 1;
   std::vector<Estimate> lefts, rights;
   bool all_flat = true;
   for (int k = 0; k < count; ++k) {
     const double step = top / std::pow(ratio, k);
     const Stencil at{change(-2 * step), change(-step), change(step), change(2 * step)};
-    const auto estimate = [&](double slope, double bar, double roundings, bool flat) {
+    const auto make_estimate = [&](double slope, double bar, double roundings, bool flat) {
       const double rounding =
-          (output_rounding + input_epsilon * reach * std::abs(slope) / 2) / step;
+          (output_rounding + input_epsilon * input_size * std::abs(slope) / 2) / step;
       return Estimate{slope, bar + roundings * rounding, step, flat};
     };
     const bool left_flat = at.minus1 == 0 && at.minus2 == 0;
     const bool right_flat = at.plus1 == 0 && at.plus2 == 0;
-    rungs_.push_back(estimate(at.Slope(step), at.Bar(step), 1, left_flat && right_flat));
-    lefts.push_back(estimate((at.minus2 - 4 * at.minus1) / (2 * step), 0, 3, left_flat));
-    rights.push_back(estimate((4 * at.plus1 - at.plus2) / (2 * step), 0, 3, right_flat));
+    estimates_.push_back(make_estimate(at.Slope(step), at.Bar(step), 1, left_flat && right_flat));
+    lefts.push_back(make_estimate((at.minus2 - 4 * at.minus1) / (2 * step), 0, 3, left_flat));
+    rights.push_back(make_estimate((4 * at.plus1 - at.plus2) / (2 * step), 0, 3, right_flat));
     all_flat &= left_flat && right_flat;
   }
-  for (std::vector<Estimate>* rungs : {&rungs_, &lefts, &rights}) CrossCheck(*rungs, ratio);
-  steps_ = rungs_.size();
-  central_ = Best(rungs_, background.noise);
+  for (std::vector<Estimate>* estimates : {&estimates_, &lefts, &rights})
+    CrossCheck(*estimates, ratio);
+  steps_ = estimates_.size();
+  central_ = Best(estimates_, background.noise);
   left_ = Best(lefts, 3 * background.noise);
   right_ = Best(rights, 3 * background.noise);
   // On the very edge of a stair, only one side shows the tread.
   for (const std::vector<Estimate>* side : {&lefts, &rights}) {
-    std::ranges::copy_if(*side, std::back_inserter(rungs_),
-                         [&](const Estimate& rung) { return rung.step < central_.step; });
+    std::ranges::copy_if(*side, std::back_inserter(estimates_),
+                         [&](const Estimate& estimate) { return estimate.step < central_.step; });
   }
   const double v_size = std::sqrt(Dot(v, v, v.all()).sum);
   if (Jumps(site, u, v, top, bottom)) central_ = left_ = right_ = Estimate();
@@ -133,12 +137,12 @@ Ladder::Ladder(const Site& site, const Vector& u, const Vector& v, const Backgro
   }
 }
 
-bool Ladder::kinked() const {
+bool StepSweep::kinked() const {
   const double bar = left_.bar() + right_.bar();
   return !std::isfinite(bar) || std::abs(left_.slope - right_.slope) > bar;
 }
 
-Ladder::Interval Ladder::Allowed() const {
+StepSweep::Interval StepSweep::Allowed() const {
   const double low = std::min(left_.slope - left_.bar(), right_.slope - right_.bar());
   const double high = std::max(left_.slope + left_.bar(), right_.slope + right_.bar());
   if (!kinked() && central_.bar() < (high - low) / 2) return {central_.slope, central_.bar()};
@@ -146,16 +150,16 @@ Ladder::Interval Ladder::Allowed() const {
   return {(low + high) / 2, (high - low) / 2};
 }
 
-std::optional<Estimate> Ladder::PlateauAt(double claimed) const {
-  const double distance = std::abs(claimed - Allowed().middle);
+std::optional<Estimate> StepSweep::PlateauAt(double analytic) const {
+  const double distance = std::abs(analytic - Allowed().middle);
   std::optional<Estimate> best;
-  for (const Estimate& rung : rungs_) {
-    if (rung.flat && rung.step < kTrulyFlatStep) continue;
+  for (const Estimate& estimate : estimates_) {
+    if (estimate.flat && estimate.step < kTrulyFlatStep) continue;
     const bool agrees =
-        rung.error <= distance / 6 &&
-        std::abs(claimed - rung.slope) <=
-            2 * rung.error + std::min(8 * kFloat32Epsilon * std::abs(claimed), distance / 16);
-    if (agrees && (!best || rung.error < best->error)) best = rung;
+        estimate.error <= distance / 6 &&
+        std::abs(analytic - estimate.slope) <=
+            2 * estimate.error + std::min(8 * kFloat32Epsilon * std::abs(analytic), distance / 16);
+    if (agrees && (!best || estimate.error < best->error)) best = estimate;
   }
   return best;
 }
