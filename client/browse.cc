@@ -12,10 +12,10 @@
 #include "common/bundle.h"
 #include "common/status_macros.h"
 #include "common/text.h"
-#include "server/web/http_server.h"
 #include "report/html/views.h"
 #include "server/store/schema.h"
 #include "server/store/store.h"
+#include "server/web/http_server.h"
 
 namespace gradgate {
 namespace {
@@ -38,7 +38,7 @@ absl::StatusOr<v1::HistoryResponse> HistoryOf(const v1::Run& run, const Connecti
   v1::HistoryRequest request;
   request.mutable_subjects()->Add(subjects.begin(), subjects.end());
   request.set_schedule(run.schedule());
-  return connection.Call(&Connection::Stub::GetHistory, request);
+  return connection.GetHistory(request);
 }
 
 }  // namespace

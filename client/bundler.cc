@@ -98,7 +98,7 @@ absl::StatusOr<v1::Bundle> Upload(const v1::RunSpec& spec, const FileSources& so
     file.set_path(path.lexically_relative(origin));
     RETURN_IF_ERROR(ForEachChunk(path, [&](const v1::Chunk& chunk) {
       file.add_chunks(chunk.digest());
-      return connection.Call(&Connection::Stub::PutChunk, chunk).status();
+      return connection.PutChunk(chunk).status();
     }));
   }
   return bundle;

@@ -10,22 +10,20 @@
 #include "client/bundler.h"
 #include "client/exit_status.h"
 #include "client/git.h"
-#include "report/history_report.h"
 #include "client/keeping.h"
 #include "client/printer.h"
 #include "client/request.h"
 #include "client/session.h"
 #include "client/suite.h"
-#include "report/text_report.h"
 #include "client/values.h"
 #include "common/names.h"
 #include "common/selector.h"
 #include "common/text.h"
+#include "report/history_report.h"
+#include "report/text_report.h"
 
 namespace gradgate {
 namespace {
-
-using Stub = Connection::Stub;
 
 // With more series than this, `history` prints only the runs at which each changed.
 constexpr int kFewSeries = 6;
@@ -57,7 +55,7 @@ struct Command {
     RETURN_IF_ERROR(AddLabels(arguments.labels, *request.mutable_labels()));
     request.set_schedule(arguments.schedule);
     request.set_limit(arguments.limit);
-    ASSIGN_OR_RETURN(const auto history, session.connection().Call(&Stub::GetHistory, request));
+    ASSIGN_OR_RETURN(const auto history, session.connection().GetHistory(request));
     if (history.series().empty()) return absl::NotFoundError("no stored timing matches");
     printer.Print(history,
                   HistoryText(history, arguments.verbose || history.series_size() <= kFewSeries));
@@ -68,7 +66,7 @@ struct Command {
     v1::AcceptRequest request;
     request.set_run(arguments.id);
     request.mutable_subjects()->Add(arguments.selectors.begin(), arguments.selectors.end());
-    ASSIGN_OR_RETURN(const auto accepted, session.connection().Call(&Stub::Accept, request));
+    ASSIGN_OR_RETURN(const auto accepted, session.connection().Accept(request));
     printer.Print(accepted, absl::StrCat("The run is now the baseline of ", accepted.series(),
                                          " series of the schedule ", accepted.schedule(), "\n"));
     return kExitOk;
@@ -109,7 +107,7 @@ struct Command {
   absl::StatusOr<int> RemoveSchedule() {
     v1::ScheduleRequest request;
     request.set_remove(arguments.schedule);
-    ASSIGN_OR_RETURN(const auto removed, session.connection().Call(&Stub::EditSchedules, request));
+    ASSIGN_OR_RETURN(const auto removed, session.connection().EditSchedules(request));
     printer.Print(removed,
                   absl::StrCat("Removed ", arguments.schedule, "; its runs and history stay\n"));
     return kExitOk;
@@ -147,14 +145,14 @@ struct Command {
   absl::StatusOr<int> Runs() {
     v1::ListRunsRequest request;
     request.set_limit(arguments.limit);
-    ASSIGN_OR_RETURN(const auto runs, session.connection().Call(&Stub::ListRuns, request));
+    ASSIGN_OR_RETURN(const auto runs, session.connection().ListRuns(request));
     printer.Print(runs, RunsText(runs));
     return kExitOk;
   }
 
   absl::StatusOr<int> Workers() {
     ASSIGN_OR_RETURN(const auto workers,
-                     session.connection().Call(&Stub::ListWorkers, v1::ListWorkersRequest()));
+                     session.connection().ListWorkers(v1::ListWorkersRequest()));
     printer.Print(workers, WorkersText(workers));
     return kExitOk;
   }
@@ -204,15 +202,14 @@ struct Command {
     for (const std::string& subjects :
          arguments.selectors.empty() ? std::vector<std::string>(1) : arguments.selectors) {
       request.set_subjects(subjects);
-      ASSIGN_OR_RETURN(mutes, session.connection().Call(&Stub::SetMute, request));
+      ASSIGN_OR_RETURN(mutes, session.connection().SetMute(request));
     }
     printer.Print(mutes, MutesText(mutes));
     return kExitOk;
   }
 
   absl::StatusOr<int> EditSchedules(const v1::ScheduleRequest& request) {
-    ASSIGN_OR_RETURN(const auto schedules,
-                     session.connection().Call(&Stub::EditSchedules, request));
+    ASSIGN_OR_RETURN(const auto schedules, session.connection().EditSchedules(request));
     printer.Print(schedules, SchedulesText(schedules));
     return kExitOk;
   }

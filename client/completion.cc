@@ -76,14 +76,12 @@ absl::StatusOr<Candidates> Stored(bool runs, const std::string& server) {
   ASSIGN_OR_RETURN(const Session session, Session::Open({.server = server}, {}));
   Candidates candidates;
   if (runs) {
-    ASSIGN_OR_RETURN(const auto listed,
-                     session.connection().Call(&Connection::Stub::ListRuns, v1::ListRunsRequest()));
+    ASSIGN_OR_RETURN(const auto listed, session.connection().ListRuns(v1::ListRunsRequest()));
     for (const v1::Run& run : listed.runs()) {
       candidates.emplace_back(run.id(), absl::StrCat(StatusText(run), ": ", CommandText(run)));
     }
   } else {
-    ASSIGN_OR_RETURN(const auto listed, session.connection().Call(&Connection::Stub::EditSchedules,
-                                                                  v1::ScheduleRequest()));
+    ASSIGN_OR_RETURN(const auto listed, session.connection().EditSchedules(v1::ScheduleRequest()));
     for (const v1::Schedule& one : listed.schedules())
       candidates.emplace_back(one.name(), one.cron());
   }

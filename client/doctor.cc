@@ -14,10 +14,10 @@
 #include "client/noise.h"
 #include "client/printer.h"
 #include "client/session.h"
-#include "report/text_table.h"
 #include "common/status_macros.h"
 #include "common/text.h"
 #include "common/version.h"
+#include "report/text_table.h"
 #include "worker/device_lock.h"
 #include "worker/supervisor.h"
 
@@ -101,8 +101,7 @@ class Doctor {
     Arguments remote = arguments_;
     remote.python.clear();
     ASSIGN_OR_RETURN(const Session session, Session::Open(remote, interrupt_));
-    return session.connection().Call(&Connection::Stub::ListWorkers, v1::ListWorkersRequest(),
-                                     interrupt_);
+    return session.connection().ListWorkers(v1::ListWorkersRequest(), interrupt_);
   }
 
   void ExamineServer() {

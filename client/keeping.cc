@@ -12,11 +12,11 @@
 #include "client/home.h"
 #include "client/printer.h"
 #include "client/session.h"
-#include "report/text_table.h"
 #include "common/names.h"
 #include "common/text.h"
-#include "server/store/store.h"
+#include "report/text_table.h"
 #include "server/auth/tls.h"
+#include "server/store/store.h"
 
 namespace gradgate {
 namespace {
@@ -58,8 +58,7 @@ absl::Status EditTokens(Arguments arguments, const std::stop_token& interrupt) {
   }
   ASSIGN_OR_RETURN(Printer printer, Printer::For(arguments, false));
   ASSIGN_OR_RETURN(const Session session, Session::Open(arguments, interrupt));
-  ASSIGN_OR_RETURN(const v1::Tokens tokens,
-                   session.connection().Call(&Connection::Stub::EditTokens, request, interrupt));
+  ASSIGN_OR_RETURN(const v1::Tokens tokens, session.connection().EditTokens(request, interrupt));
   printer.Print(tokens, request.has_create()   ? tokens.tokens(0).secret() + "\n"
                         : request.has_revoke() ? absl::StrCat("Revoked ", request.revoke(), "\n")
                                                : TokensText(tokens));

@@ -19,8 +19,6 @@
 namespace gradgate {
 namespace {
 
-using Stub = Connection::Stub;
-
 // Long enough for a worker that was started a moment ago to import PyTorch.
 constexpr absl::Duration kWorkerPatience = absl::Seconds(5);
 constexpr absl::Duration kServerPatience = absl::Minutes(1);
@@ -96,7 +94,7 @@ absl::StatusOr<v1::Run> Session::Submit(v1::RunSpec spec) {
   submitted_ = true;
   // The server has just answered. If it fails now, the id keeps a second try from making two runs.
   for (const absl::Time deadline = absl::Now() + kServerPatience;; absl::SleepFor(kRetryPause)) {
-    auto run = connection_.Call(&Stub::SubmitRun, request);
+    auto run = connection_.SubmitRun(request);
     if (!absl::IsUnavailable(run.status()) || coordinator_ || interrupt_.stop_requested() ||
         absl::Now() > deadline) {
       return run;
@@ -106,8 +104,7 @@ absl::StatusOr<v1::Run> Session::Submit(v1::RunSpec spec) {
 
 absl::StatusOr<v1::Run> Session::Trigger(const std::string& name) {
   const auto stored = [&]() -> absl::StatusOr<v1::Schedule> {
-    ASSIGN_OR_RETURN(const auto all,
-                     connection_.Call(&Stub::EditSchedules, v1::ScheduleRequest(), interrupt_));
+    ASSIGN_OR_RETURN(const auto all, connection_.EditSchedules(v1::ScheduleRequest(), interrupt_));
     std::vector<std::string> names;
     for (const v1::Schedule& schedule : all.schedules()) {
       if (schedule.name() == name) return schedule;
@@ -120,7 +117,7 @@ absl::StatusOr<v1::Run> Session::Trigger(const std::string& name) {
   v1::ScheduleRequest request;
   request.set_trigger(name);
   request.set_pool(schedule.spec().pool());
-  ASSIGN_OR_RETURN(const auto before, connection_.Call(&Stub::EditSchedules, request));
+  ASSIGN_OR_RETURN(const auto before, connection_.EditSchedules(request));
   if (coordinator_) coordinator_->FireSchedules(request.pool(), CheckOut);
   submitted_ = true;
   while (true) {
@@ -171,7 +168,7 @@ absl::Status Session::AwaitWorkers(const v1::RunSpec& spec) const {
   const absl::Time deadline = absl::Now() + kWorkerPatience;
   while (true) {
     ASSIGN_OR_RETURN(const auto listed,
-                     connection_.Call(&Stub::ListWorkers, v1::ListWorkersRequest(), interrupt_));
+                     connection_.ListWorkers(v1::ListWorkersRequest(), interrupt_));
     if (arguments_.detach) return absl::OkStatus();
     std::set<std::string> offered;
     for (const v1::Worker& worker : listed.workers()) {
@@ -190,7 +187,7 @@ absl::StatusOr<bool> Session::NextPage(const std::string& id, double wait_second
   request.set_run(run.id().empty() ? id : run.id());
   request.set_cursor(run.results_size());
   request.set_wait_seconds(wait_seconds);
-  ASSIGN_OR_RETURN(v1::WatchRunResponse page, connection_.Call(&Stub::WatchRun, request, stop));
+  ASSIGN_OR_RETURN(v1::WatchRunResponse page, connection_.WatchRun(request, stop));
   v1::Run& latest = *page.mutable_run();
   if (!latest.has_spec()) latest.mutable_spec()->Swap(run.mutable_spec());
   latest.mutable_results()->Swap(run.mutable_results());
@@ -243,7 +240,7 @@ absl::StatusOr<v1::Run> Session::Follow(const std::string& id, const Progress& p
 absl::StatusOr<v1::Run> Session::Cancel(const std::string& id) const {
   v1::CancelRunRequest request;
   request.set_run(id);
-  return connection_.Call(&Stub::CancelRun, request);
+  return connection_.CancelRun(request);
 }
 
 }  // namespace gradgate

@@ -1,4 +1,5 @@
-// The rules of a Bundle, which clients, the coordinator and workers all hold it to.
+// Validation and chunking of a Bundle: the users' files that travel with a run. Clients, the
+// coordinator and workers all apply the same rules. Thread-safe.
 #pragma once
 
 #include <filesystem>
@@ -19,7 +20,7 @@ absl::Status ValidateBundleSize(int64_t files, int64_t bytes);
 // Refuses a bundle that is too large or has a path that leaves its folder.
 absl::Status Validate(const v1::Bundle& bundle);
 
-// Reads `file` piece by piece.
+// Calls `visit` for each piece of `file`, of at most kChunkBytes.
 absl::Status ForEachChunk(const std::filesystem::path& file,
                           const std::function<absl::Status(const v1::Chunk&)>& visit);
 

@@ -12,7 +12,7 @@ struct Endpoint {
   // An IPv6 address is in brackets. No host means loopback.
   static absl::StatusOr<Endpoint> Parse(std::string_view text);
 
-  // Whether nothing sent to it leaves this machine. Of names, only `localhost` counts.
+  // Whether it is a loopback address. `localhost` is the only host name that counts as one.
   bool loopback() const;
   std::string Text() const;
 

@@ -8,7 +8,7 @@ namespace gradgate {
 // The executor's end of the socket.
 inline constexpr int kExecutorSocket = 3;
 
-// Both block, and return false if the peer has gone or sent something else than a frame.
+// Both block. They return false if the peer has closed the socket or sent a malformed frame.
 bool WriteFrame(int socket, const google::protobuf::MessageLite& message);
 bool ReadFrame(int socket, google::protobuf::MessageLite& message);
 

@@ -14,9 +14,9 @@ inline constexpr int kMaxSelectors = 10'000;
 inline constexpr int64_t kMaxJobsPerRun = 1'000'000;
 inline constexpr int64_t kMaxSize = int64_t{1} << 40;
 inline constexpr double kDefaultTimeoutSeconds = 60;
-// Of a result's message, and of the output kept from a crash.
+// The limit for a result's message, and for the output that is kept from a crash.
 inline constexpr size_t kMaxTextBytes = 8 << 10;
-// Of the tensors saved from a failure; they travel in one message.
+// The limit for the tensors saved from a failure, which must fit in one message.
 inline constexpr size_t kMaxSavedTensorBytes = 48 << 20;
 
 }  // namespace gradgate

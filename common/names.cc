@@ -15,6 +15,8 @@ namespace {
 
 // More names than this are not listed in an error.
 constexpr size_t kMaxListed = 10;
+// Longer input is cut, to bound the message and the time spent on edit distances.
+constexpr size_t kMaxQuotedBytes = 200;
 
 size_t EditDistance(std::string_view a, std::string_view b) {
   std::vector<size_t> row(b.size() + 1);
@@ -52,7 +54,7 @@ std::string_view LongDtypeName(std::string_view name) {
 
 absl::Status UnknownName(std::string_view what, std::string_view typed,
                          const std::vector<std::string>& valid) {
-  typed = typed.substr(0, 200);
+  typed = typed.substr(0, kMaxQuotedBytes);
   std::string message = absl::StrCat("unknown ", what, " '", typed, "'");
   if (!valid.empty()) {
     const auto distance = [&](const std::string& name) { return EditDistance(typed, name); };

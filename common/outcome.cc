@@ -17,7 +17,7 @@ Outcome OutcomeOf(const v1::Run& run) {
       has(v1::VERDICT_TIMEOUT) || has(v1::VERDICT_ERROR) || saw(v1::CHANGE_INCONCLUSIVE)) {
     return Outcome::kNoAnswer;
   }
-  // A comparison was asked for, and none could be made. A schedule has to start somewhere.
+  // A comparison was requested and none could be made. That is normal for a schedule's first run.
   if (run.schedule().empty() && run.changes().size() == 1 && saw(v1::CHANGE_NO_BASELINE)) {
     return Outcome::kNoAnswer;
   }

@@ -1,4 +1,4 @@
-// What a run comes to: a command's exit status, and a schedule's state in /metrics.
+// The overall result of a run: a command's exit status, and a schedule's state in /metrics.
 #pragma once
 
 #include <string_view>
@@ -19,10 +19,10 @@ Outcome OutcomeOf(const v1::Run& run);
 // `ok`, `wrong`, `refused`, `slower` or `no_answer`.
 std::string_view OutcomeName(Outcome outcome);
 
-// A comparison that says which timing it is of, and no more.
+// A comparison with only the fields that identify `timing`, and its median.
 v1::Comparison ComparisonOf(const v1::Result& result, const v1::Timing& timing);
 
-// Null if `result` has none of that phase.
+// Null if `result` has no timing of that phase.
 const v1::Timing* FindTiming(const v1::Result& result, v1::Phase phase);
 
 // Whether the verdict says that the subject is wrong.

@@ -1,3 +1,4 @@
+// Random ids, and keeping credentials away from child processes. Thread-safe.
 #pragma once
 
 #include <string>
@@ -8,8 +9,7 @@ namespace gradgate {
 // 128 random bits, in hexadecimal.
 std::string RandomId();
 
-// This process's NAME=VALUE entries, without those that lead to a token or to the store. For its
-// children.
+// This process's NAME=VALUE entries, without those that give access to a token or to the store.
 std::vector<std::string> EnvironmentWithoutSecrets();
 
 }  // namespace gradgate

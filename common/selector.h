@@ -17,16 +17,16 @@ struct Selector {
   // The selector of exactly this case of this subject.
   static std::string Exactly(std::string_view subject, std::string_view case_name);
 
-  // A subject's name is a selector too, which this reads without validating.
+  // Does not validate `text`. A subject's name is also a selector.
   static Kind KindOf(std::string_view text);
 
   Kind kind = Kind::kCatalog;
-  std::string file;           // Of kPython, as typed.
+  std::string file;           // For kPython: the path as typed.
   std::string subject = "*";  // Within the catalogue or the file; an operator's qualified name.
   std::string case_name = "*";
 };
 
-// Whether `name` matches `pattern`, in which `*`, `?` and `[...]` are wild.
+// Whether `name` matches `pattern`, in which `*`, `?` and `[...]` are wildcards.
 bool Matches(const std::string& pattern, const std::string& name);
 
 }  // namespace gradgate

@@ -21,8 +21,10 @@ Interval MedianInterval(std::vector<double> values, double z) {
 }
 
 double ZForFamily(int64_t tests) {
+  constexpr double kFalseAlarmRate = 0.05;
   // Bonferroni's correction, with the bound P(|Z| > z) <= exp(-z² / 2).
-  return std::sqrt(2 * std::log(static_cast<double>(std::max<int64_t>(tests, 1)) / 0.05));
+  return std::sqrt(2 *
+                   std::log(static_cast<double>(std::max<int64_t>(tests, 1)) / kFalseAlarmRate));
 }
 
 double Threshold(const v1::Options& options, double usual) {

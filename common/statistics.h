@@ -1,6 +1,6 @@
 // How workers and the coordinator decide that a time has changed. Pure functions.
 //
-// A change must be large enough to matter (the threshold), clear of the noise by a margin that
+// A change must be large enough to matter (the threshold), above the noise by a margin that
 // grows with the number of timings in the run, and seen in two rounds in a row.
 #pragma once
 
@@ -12,12 +12,12 @@
 
 namespace gradgate {
 
-// Two instances in one process differ by up to about 1%, from where their memory lies; two
-// processes or two runs, by a few.
+// Memory placement makes two instances of one case differ by up to about 1% in one process, and by
+// a few percent across processes or runs. The thresholds are above that.
 inline constexpr double kThresholdInOneProcess = 0.03;
 inline constexpr double kThresholdAcrossProcesses = 0.05;
 inline constexpr int kMaxRounds = 4;
-// Standard deviations of a 95% interval.
+// The half-width of a 95% interval, in standard deviations.
 inline constexpr double kZ95 = 1.96;
 
 struct Interval {
@@ -30,20 +30,21 @@ struct Interval {
 double Quantile(std::vector<double> values, double fraction);
 inline double Median(std::vector<double> values) { return Quantile(std::move(values), 0.5); }
 
-// The median, within `z` standard deviations. From order statistics, so for any distribution.
+// The median and its confidence interval of `z` standard deviations. It uses order statistics, so
+// it holds for any distribution.
 Interval MedianInterval(std::vector<double> values, double z);
 
-// The standard deviations beyond which any of `tests` strays with a chance of at most 5%.
+// The z for which the chance of any false alarm among `tests` tests is at most 5%.
 double ZForFamily(int64_t tests);
 
 // The options' threshold or, if they have none, `usual`.
 double Threshold(const v1::Options& options, double usual);
 
-// What one round of interleaved samples says, from the interval of their ratio.
+// The change that one round of interleaved samples shows, given the interval of their ratio.
 v1::Change Classify(const Interval& ratio, double threshold);
 
-// The change to report once round number `rounds` has said `latest`, and the one before it
-// `previous`. Nothing if another round is needed.
+// The change to report after `rounds` rounds, of which the last two showed `previous` and `latest`.
+// Empty if another round is needed.
 std::optional<v1::Change> Settle(v1::Change previous, v1::Change latest, int rounds);
 
 }  // namespace gradgate

@@ -1,4 +1,5 @@
-// A run as a list of steps: a suite has many, and any other run is its own only one.
+// A run as a list of steps: a suite has many steps, and any other run is a single step.
+// Also the matching of a step's filters and labels. Pure functions.
 #pragma once
 
 #include <algorithm>
@@ -22,7 +23,7 @@ bool Selects(const std::string& selector, const std::string& subject, const std:
 bool AnySelects(const google::protobuf::RepeatedPtrField<std::string>& selectors,
                 const std::string& subject, const std::string& case_name);
 
-// Whether `values` holds `value`, or is empty and so stands for all.
+// Whether `values` holds `value`, or is empty, which means all.
 template <typename Values, typename Value>
 bool Admits(const Values& values, const Value& value) {
   return values.empty() || std::ranges::find(values, value) != values.end();
@@ -31,8 +32,9 @@ bool Admits(const Values& values, const Value& value) {
 using LabelMap = google::protobuf::Map<std::string, std::string>;
 bool HasLabels(const LabelMap& labels, const LabelMap& wanted);
 
-// Whether a worker with these labels and this PyTorch may take a run that wants `wanted`. The label
-// `torch`, unless the worker has set it, is its build or a start of that: 2, 2.11, 2.11.0+cu130.
+// Whether a worker with these labels and this PyTorch may take a run that wants `wanted`. Unless
+// the worker has its own label `torch`, that label matches a prefix of its build:
+// 2, 2.11, 2.11.0+cu130.
 bool Suits(const LabelMap& labels, const std::string& torch_build, const LabelMap& wanted);
 
 // "branch=main rack=a".

@@ -1,4 +1,4 @@
-// Makes text from users' programs fit for a message or a terminal.
+// Makes text from users' programs safe for a message or a terminal.
 #pragma once
 
 #include <string>

@@ -8,11 +8,11 @@
 namespace gradgate {
 
 v1::Verdict Worse(v1::Verdict a, v1::Verdict b) {
-  static constexpr std::array kMildToGrave = {
+  static constexpr std::array kBySeverity = {
       v1::VERDICT_UNSPECIFIED, v1::VERDICT_SKIPPED,      v1::VERDICT_PASS,
       v1::VERDICT_KNOWN_ISSUE, v1::VERDICT_INCONCLUSIVE, v1::VERDICT_TIMEOUT,
       v1::VERDICT_ERROR,       v1::VERDICT_FAIL,         v1::VERDICT_CRASH};
-  return std::ranges::find(kMildToGrave, a) < std::ranges::find(kMildToGrave, b) ? b : a;
+  return std::ranges::find(kBySeverity, a) < std::ranges::find(kBySeverity, b) ? b : a;
 }
 
 v1::Result ResultOf(const v1::Task& task, v1::Verdict verdict, std::string_view message) {

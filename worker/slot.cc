@@ -115,7 +115,7 @@ absl::Status Slot::Exchange(int want, const std::stop_token& stop) {
   request_.set_want(want);
   request_.set_wait_seconds(kPollSeconds);
   request_.set_prefer_known_run(runner_.holds_files() && absl::Now() - run_adopted_ < kTurn);
-  auto response = crew_.connection.Call(&Connection::Stub::Work, request_, stop);
+  auto response = crew_.connection.Work(request_, stop);
   const absl::Time now = absl::Now();
   next_heartbeat_ = now + (response.ok() ? kHeartbeat : kRetryPause / 2);
   if (!stop.stop_requested()) crew_.observer(response.status());
@@ -141,8 +141,7 @@ absl::StatusOr<v1::Chunk> Slot::Fetch(const std::string& digest) {
   v1::Chunk request;
   request.set_digest(digest);
   while (Pulse()) {
-    auto chunk =
-        crew_.connection.Call(&Connection::Stub::GetChunk, request, crew_.stop.get_token());
+    auto chunk = crew_.connection.GetChunk(request, crew_.stop.get_token());
     if (!absl::IsUnavailable(chunk.status())) return chunk;
     absl::SleepFor(kRetryPause);
   }

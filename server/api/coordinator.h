@@ -1,6 +1,7 @@
 // The store, the gRPC server and the HTTP server, assembled and serving until destroyed.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -12,6 +13,10 @@
 #include "common/endpoint.h"
 #include "server/schedule/schedules.h"
 #include "server/auth/tls.h"
+
+namespace grpc {
+class Server;
+}  // namespace grpc
 
 namespace gradgate {
 

@@ -21,7 +21,6 @@
 namespace gradgate {
 namespace {
 
-using Stub = Connection::Stub;
 
 // As many results as a sweep of the catalogue has, and as a check of a few modules has.
 constexpr int kSweep = 10'000;
@@ -77,9 +76,9 @@ void Latency(const Connection& connection, int rounds) {
     v1::WatchRunRequest watch;
     v1::SubmitRunRequest request = Request("one");
     request.set_request_id(RandomId());
-    watch.set_run(connection.Call(&Stub::SubmitRun, request).value().id());
+    watch.set_run(connection.SubmitRun(request).value().id());
     watch.set_wait_seconds(10);
-    std::istringstream times(connection.Call(&Stub::WatchRun, watch)->run().results(0).message());
+    std::istringstream times(connection.WatchRun(watch)->run().results(0).message());
     for (int64_t started = 0; times >> started;) std::cout << started - submitted << ' ';
     std::cout << '\n';
   }
@@ -180,7 +179,7 @@ void SimulateWorker(const std::string& address, int number, absl::Duration job_t
     request.clear_held();
     if (held) *request.add_held() = held->attempt();
     request.set_want(held ? 0 : 1);
-    const auto response = connection.Call(&Stub::Work, request);
+    const auto response = connection.Work(request);
     request.set_missed_answer(!response.ok());
     if (!response.ok() || !response->revoked().empty()) {
       std::cout << absl::StrCat(response.ok() ? "revoked" : response.status().message(), "\n")

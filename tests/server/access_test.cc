@@ -10,7 +10,6 @@
 namespace gradgate {
 namespace {
 
-using Stub = Connection::Stub;
 using ::testing::HasSubstr;
 
 class AccessTest : public QueueTest {
@@ -25,11 +24,11 @@ class AccessTest : public QueueTest {
     v1::TokenRequest request;
     request.mutable_create()->set_name(name);
     request.mutable_create()->set_role(role);
-    return {server_->address(), owner_.Call(&Stub::EditTokens, request)->tokens(0).secret()};
+    return {server_->address(), owner_.EditTokens(request)->tokens(0).secret()};
   }
 
   static absl::Status List(const Connection& connection) {
-    return connection.Call(&Stub::ListRuns, v1::ListRunsRequest()).status();
+    return connection.ListRuns(v1::ListRunsRequest()).status();
   }
 
   std::unique_ptr<Coordinator> server_ = Serve();
@@ -40,32 +39,32 @@ TEST_F(AccessTest, EachRoleMayMakeOnlyItsOwnCalls) {
   const auto allowed = [](const Connection& line) {
     std::string names;
     const auto tried = [&](const char* name, auto method, const auto& request) {
-      const absl::Status status = line.Call(method, request).status();
+      const absl::Status status = (line.*method)(request, {}).status();
       if (!absl::IsPermissionDenied(status) && !absl::IsUnauthenticated(status)) names += name;
     };
     v1::MuteRequest mute;
     v1::ScheduleRequest schedule;
-    tried("watch ", &Stub::WatchRun, v1::WatchRunRequest());
-    tried("runs ", &Stub::ListRuns, v1::ListRunsRequest());
-    tried("workers ", &Stub::ListWorkers, v1::ListWorkersRequest());
-    tried("history ", &Stub::GetHistory, v1::HistoryRequest());
-    tried("mutes ", &Stub::SetMute, mute);
-    tried("schedules ", &Stub::EditSchedules, schedule);
+    tried("watch ", &Connection::WatchRun, v1::WatchRunRequest());
+    tried("runs ", &Connection::ListRuns, v1::ListRunsRequest());
+    tried("workers ", &Connection::ListWorkers, v1::ListWorkersRequest());
+    tried("history ", &Connection::GetHistory, v1::HistoryRequest());
+    tried("mutes ", &Connection::SetMute, mute);
+    tried("schedules ", &Connection::EditSchedules, schedule);
     mute.set_subjects("nn.ReLU");
     schedule.set_trigger("nightly");
-    tried("submit ", &Stub::SubmitRun, v1::SubmitRunRequest());
-    tried("upload ", &Stub::PutChunk, v1::Chunk());
-    tried("cancel ", &Stub::CancelRun, v1::CancelRunRequest());
-    tried("accept ", &Stub::Accept, v1::AcceptRequest());
-    tried("mute ", &Stub::SetMute, mute);
-    tried("trigger ", &Stub::EditSchedules, schedule);
-    tried("work ", &Stub::Work, From("a"));
-    tried("download ", &Stub::GetChunk, v1::Chunk());
+    tried("submit ", &Connection::SubmitRun, v1::SubmitRunRequest());
+    tried("upload ", &Connection::PutChunk, v1::Chunk());
+    tried("cancel ", &Connection::CancelRun, v1::CancelRunRequest());
+    tried("accept ", &Connection::Accept, v1::AcceptRequest());
+    tried("mute ", &Connection::SetMute, mute);
+    tried("trigger ", &Connection::EditSchedules, schedule);
+    tried("work ", &Connection::Work, From("a"));
+    tried("download ", &Connection::GetChunk, v1::Chunk());
     schedule.mutable_add();
-    tried("schedule ", &Stub::EditSchedules, schedule);
+    tried("schedule ", &Connection::EditSchedules, schedule);
     schedule.set_remove("nightly");
-    tried("unschedule ", &Stub::EditSchedules, schedule);
-    tried("tokens ", &Stub::EditTokens, v1::TokenRequest());
+    tried("unschedule ", &Connection::EditSchedules, schedule);
+    tried("tokens ", &Connection::EditTokens, v1::TokenRequest());
     return names;
   };
   const std::string read = "watch runs workers history mutes schedules ";
@@ -84,13 +83,13 @@ TEST_F(AccessTest, ARevokedTokenIsRefusedByEveryCoordinatorThoughItIsTheirOwn) {
   v1::TokenRequest request;
   request.mutable_create()->set_name("ci");
   request.mutable_create()->set_role(v1::ROLE_READ);
-  const std::string secret = owner_.Call(&Stub::EditTokens, request)->tokens(0).secret();
-  EXPECT_THAT(owner_.Call(&Stub::EditTokens, request).status().message(), HasSubstr("already"));
+  const std::string secret = owner_.EditTokens(request)->tokens(0).secret();
+  EXPECT_THAT(owner_.EditTokens(request).status().message(), HasSubstr("already"));
   const auto second = Coordinator::Start({.store = url_, .token = secret}).value();
   EXPECT_TRUE(List(second->Connect()).ok());
-  EXPECT_FALSE(second->Connect().Call(&Stub::SubmitRun, Request()).ok());
+  EXPECT_FALSE(second->Connect().SubmitRun(Request()).ok());
   request.set_revoke("ci");
-  owner_.Call(&Stub::EditTokens, request).value();
+  owner_.EditTokens(request).value();
   EXPECT_THAT(List(second->Connect()).message(), HasSubstr("revoked"));
   EXPECT_THAT(List({server_->address(), secret}).message(), HasSubstr("revoked"));
 }
@@ -100,23 +99,23 @@ TEST_F(AccessTest, AWorkersTokenCannotTouchAnothersLeaseEvenWithItsIdAndLeaseTok
   const Connection own = With(v1::ROLE_WORKER, "own"), other = With(v1::ROLE_WORKER, "other");
   v1::WorkRequest request = From("a");
   request.set_want(1);
-  const Lease lease = own.Call(&Stub::Work, request)->leases(0);
+  const Lease lease = own.Work(request)->leases(0);
   request.set_want(0);
   AddReport(request, lease, Passing(lease));
   *request.add_released() = lease.attempt();
   request.set_missed_answer(true);
-  other.Call(&Stub::Work, request).value();
+  other.Work(request).value();
   EXPECT_EQ(Read(id).results_size(), 0);
-  own.Call(&Stub::Work, request).value();
+  own.Work(request).value();
   EXPECT_EQ(Read(id).results_size(), 1);
 }
 
 TEST_F(AccessTest, ACallGoesToTheNextAddressWhenOneIsDown) {
   auto second = Serve();
   const Connection both(second->address() + " , " + server_->address(), "owner");
-  const std::string id = both.Call(&Stub::SubmitRun, Request())->id();
+  const std::string id = both.SubmitRun(Request())->id();
   second.reset();
-  EXPECT_EQ(both.Call(&Stub::ListRuns, v1::ListRunsRequest())->runs(0).id(), id);
+  EXPECT_EQ(both.ListRuns(v1::ListRunsRequest())->runs(0).id(), id);
   server_.reset();
   EXPECT_TRUE(absl::IsUnavailable(List(both)));
   EXPECT_THAT(Connection("localhost:1,localhost", "").status().message(), HasSubstr("HOST:PORT"));
@@ -144,23 +143,23 @@ TEST_F(AccessTest, TlsIsTrustedOnlyThroughItsAuthorityWhichARenewalKeeps) {
 TEST_F(AccessTest, RefusesWhatIsTooLargeOrTooDeep) {
   v1::Chunk chunk;
   chunk.set_content(std::string(kMaxMessageBytes, 'x'));
-  EXPECT_THAT(owner_.Call(&Stub::PutChunk, chunk).status().message(), HasSubstr("at most 64"));
+  EXPECT_THAT(owner_.PutChunk(chunk).status().message(), HasSubstr("at most 64"));
   chunk.set_content(std::string(kChunkBytes + 1, 'x'));
-  EXPECT_THAT(owner_.Call(&Stub::PutChunk, chunk).status().message(), HasSubstr("a chunk has"));
+  EXPECT_THAT(owner_.PutChunk(chunk).status().message(), HasSubstr("a chunk has"));
 
   chunk.mutable_content()->pop_back();
-  const std::string digest = owner_.Call(&Stub::PutChunk, chunk)->digest();
+  const std::string digest = owner_.PutChunk(chunk)->digest();
   v1::SubmitRunRequest request = Request();
   for (int64_t i = 0; i <= kMaxBundleBytes / int64_t{kChunkBytes}; ++i) {
     v1::Bundle::File& file = *request.mutable_spec()->mutable_bundle()->add_files();
     file.set_path(std::to_string(i));
     file.add_chunks(digest);
   }
-  EXPECT_THAT(owner_.Call(&Stub::SubmitRun, request).status().message(), HasSubstr("512 MiB"));
+  EXPECT_THAT(owner_.SubmitRun(request).status().message(), HasSubstr("512 MiB"));
 
   request = Request();
   *request.mutable_spec()->add_steps()->add_steps() = Request().spec();
-  EXPECT_THAT(owner_.Call(&Stub::SubmitRun, request).status().message(), HasSubstr("of their own"));
+  EXPECT_THAT(owner_.SubmitRun(request).status().message(), HasSubstr("of their own"));
 }
 
 }  // namespace

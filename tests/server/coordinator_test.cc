@@ -22,7 +22,7 @@ TEST(Coordinator, AnswersOnlyWithTheToken) {
   const auto coordinator = Coordinator::Start(On("localhost:0")).value();
   const auto list = [&](const char* token) {
     return Connection(coordinator->address(), token)
-        .Call(&Connection::Stub::ListRuns, v1::ListRunsRequest())
+        .ListRuns(v1::ListRunsRequest())
         .status();
   };
   EXPECT_TRUE(list("secret").ok());
