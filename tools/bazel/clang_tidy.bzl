@@ -1,12 +1,12 @@
 """Runs clang-tidy on each C++ source as a cached action, with the flags that compile it."""
 
-load("@prefix//:paths.bzl", "GCC_DIR", "LIBRARIES", "TOOLS")
+load("@prefix//:paths.bzl", "GCC_DIR", "LIBRARIES", "LINTERS")
 
 def _flags(ctx, compilation):
     flags = ctx.actions.args()
     flags.add_all([
         "-std=c++20",
-        # The default configuration would search the tools prefix, which has another protobuf.
+        # The default configuration would search the linters' prefix, which has other libraries.
         "--no-default-config",
         "--gcc-install-dir=" + GCC_DIR,
         "--sysroot={}/x86_64-conda-linux-gnu/sysroot".format(LIBRARIES),
@@ -18,14 +18,13 @@ def _flags(ctx, compilation):
     return flags
 
 def _preamble_impl(ctx):
-    header = ctx.actions.declare_file(ctx.label.name + ".h")
+    header = ctx.file.header
     parsed = ctx.actions.declare_file(ctx.label.name + ".pch")
-    ctx.actions.write(header, "".join(["#include <{}>\n".format(name) for name in ctx.attr.headers]))
-    compilation = ctx.attr.library[CcInfo].compilation_context
+    compilation = cc_common.create_compilation_context()
     ctx.actions.run(
-        executable = TOOLS + "/bin/clang",
+        executable = LINTERS + "/bin/clang",
         arguments = [_flags(ctx, compilation), "-xc++-header", "-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp", header.path, "-o", parsed.path],
-        inputs = depset([header], transitive = [compilation.headers]),
+        inputs = [header],
         outputs = [parsed],
         # It holds absolute paths.
         execution_requirements = {"no-cache": "1"},
@@ -36,18 +35,14 @@ def _preamble_impl(ctx):
 preamble = rule(
     doc = "Libraries' headers, parsed once. Parsing them for each source would double the linter's time.",
     implementation = _preamble_impl,
-    attrs = {
-        "headers": attr.string_list(),
-        "library": attr.label(providers = [CcInfo]),
-    },
+    attrs = {"header": attr.label(allow_single_file = True)},
 )
 
 def _clang_tidy_impl(target, ctx):
     if CcInfo not in target or target.label.workspace_name:
         return []
     compilation = target[CcInfo].compilation_context
-    uses_torch = "external/torch/include" in compilation.system_includes.to_list()
-    parsed = ctx.file._torch_preamble if uses_torch else ctx.file._service_preamble
+    parsed = ctx.file._preamble
     flags = _flags(ctx, compilation).add("-include-pch", parsed)
 
     sources = getattr(ctx.rule.files, "srcs", [])
@@ -61,7 +56,7 @@ def _clang_tidy_impl(target, ctx):
             outputs = [stamp],
             arguments = [flags],
             command = '{tidy} --quiet --config-file={config} {source} -- "$@" >{stamp} 2>&1 || {{ cat {stamp}; exit 1; }}'.format(
-                tidy = TOOLS + "/bin/clang-tidy",
+                tidy = LINTERS + "/bin/clang-tidy",
                 config = ctx.file._config.path,
                 source = source.path,
                 stamp = stamp.path,
@@ -76,7 +71,6 @@ clang_tidy = aspect(
     implementation = _clang_tidy_impl,
     attrs = {
         "_config": attr.label(default = "//:.clang-tidy", allow_single_file = True),
-        "_service_preamble": attr.label(default = "//tools/bazel:service_preamble", allow_single_file = True),
-        "_torch_preamble": attr.label(default = "//tools/bazel:torch_preamble", allow_single_file = True),
+        "_preamble": attr.label(default = "//tools/bazel:preamble", allow_single_file = True),
     },
 )

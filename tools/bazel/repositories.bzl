@@ -41,31 +41,38 @@ def _prefix_repository_impl(ctx):
         "yaml": ["-lyaml-cpp"],
     }
     search = ["-L{}/lib".format(libraries), "-Wl,-rpath,{}/lib".format(libraries)]
+    python = "python" + _run(ctx, [libraries + "/bin/python", "-I", "-c", "import sysconfig; print(sysconfig.get_python_version())"])
+    ctx.symlink("{}/include/{}".format(libraries, python), "python")
+    headers = ["App", "Argv", "Config", "Encoding", "ExtraValidators", "Formatter", "Option", "Split", "StringTools", "Validators"]
+    ctx.file("cli11.cc", "".join(["#include <CLI/impl/{}_inl.hpp>\n".format(name) for name in headers]))
     ctx.file("BUILD.bazel", _PUBLIC + "".join([
         _library(name, search + ["-Wl,--push-state,--as-needed"] + link + ["-Wl,--pop-state"])
         for name, link in links.items()
+    ] + [
+        # CLI11's functions, compiled here once and not in each source that includes its header.
+        _library("cli11", [], srcs = ["cli11.cc"], defines = ["CLI11_COMPILE"], copts = ["-O0", "-U_FORTIFY_SOURCE"]),
+        # The stable ABI of Python 3.10. The interpreter that imports an extension supplies the symbols.
+        _library("python", [], headers = "python", includes = ["python"], defines = ["Py_LIMITED_API=0x030A0000"]),
+        # For tests that embed the pinned interpreter.
+        _library("libpython", search + ["-l" + python], deps = [":python"]),
     ]))
-    ctx.file("paths.bzl", "LIBRARIES = {}\nTOOLS = {}\nGCC_DIR = {}\n".format(
+    ctx.file("paths.bzl", "LIBRARIES = {}\nLINTERS = {}\nGCC_DIR = {}\n".format(
         repr(libraries),
-        repr(_prefix(ctx, "GRADGATE_TOOLS")),
+        repr(_prefix(ctx, "GRADGATE_LINTERS")),
         repr(_run(ctx, [libraries + "/bin/gcc", "-print-file-name="])),
     ))
 
 prefix_repository = repository_rule(implementation = _prefix_repository_impl)
 
 _DESCRIBE_TORCH = """
-import json, os, sys, sysconfig, torch
+import json, os, sys, torch
 folder = os.path.dirname(torch.__file__)
 def holding(header):
     places = [folder + "/include", sys.prefix + "/include", sys.base_prefix + "/include"]
     return next(place for place in places if os.path.exists(f"{place}/{header}"))
 print(json.dumps({
-    "version": torch.__version__,
     "lib": os.path.dirname(os.path.realpath(folder + "/lib/libtorch_cpu.so")),
-    "python_lib": os.path.dirname(os.path.realpath(folder + "/lib/libtorch_python.so")),
     "include": holding("ATen/ATen.h"),
-    "python_include": sysconfig.get_path("include"),
-    "python_version": sysconfig.get_python_version(),
 }))
 """
 
@@ -75,10 +82,9 @@ def _torch_repository_impl(ctx):
     torch = json.decode(_run(ctx, [python, "-I", "-c", _DESCRIBE_TORCH]).splitlines()[-1])
 
     # PyTorch's own headers only: a wheel also carries a protobuf, which must not shadow ours.
-    for folder in ["ATen", "c10", "caffe2", "fmt", "pybind11", "torch"]:
+    for folder in ["ATen", "c10", "caffe2", "fmt", "torch"]:
         if ctx.path(torch["include"] + "/" + folder).exists:
             ctx.symlink(torch["include"] + "/" + folder, "include/" + folder)
-    ctx.symlink(torch["python_include"], "python")
 
     # By path, since the linker would find the prefix's own PyTorch first.
     def link(folder, *names):
@@ -90,17 +96,6 @@ def _torch_repository_impl(ctx):
         link(torch["lib"], "torch_cpu", "c10") + ["-Wl,--push-state,--no-as-needed", torch["lib"] + "/libtorch.so", "-Wl,--pop-state"],
         headers = "include",
         includes = ["include", "include/torch/csrc/api/include"],
-    ) + _library(
-        "bindings",
-        link(torch["python_lib"], "torch_python"),
-        headers = "python",
-        includes = ["python"],
-        deps = [":torch"],
-    ))
-    ctx.file("build.bzl", "PYTHON = {}\nPYTHON_VERSION = {}\nTORCH_VERSION = {}\n".format(
-        repr(python),
-        repr(torch["python_version"]),
-        repr(torch["version"]),
     ))
 
 torch_repository = repository_rule(implementation = _torch_repository_impl)

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Creates the two conda-forge prefixes and runs Bazel in them. Sourced by ./dev, which sets `root`.
+# Creates the conda-forge prefixes and runs Bazel in them. Sourced by ./dev, which sets `root`.
 
 : "${root:?}"
 cache=${GRADGATE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/gradgate}
@@ -61,26 +61,46 @@ create_prefix() {
     "$installer" env create --quiet --prefix "$prefix" --file "$file"
 }
 
-# Sets `libraries` and `tools` to the two prefixes, creating them if need be.
+# Precompiles precompiled.h into the folder $1, once for each optimisation level that targets use.
+# GCC takes the copy whose flags match the source's, and parses the header itself if none does.
+precompile_headers() {
+  local level flags
+  mkdir -p "$1/precompiled.h.gch"
+  cp "$pins/precompiled.h" "$1"
+  # The flags of Bazel's `opt` mode and of .bazelrc that change the generated code.
+  flags=(-std=c++20 -fPIC -fstack-protector -fno-omit-frame-pointer -ffunction-sections -fdata-sections -DNDEBUG)
+  for level in "0 -U_FORTIFY_SOURCE" "1 -D_FORTIFY_SOURCE=1" "2 -D_FORTIFY_SOURCE=1"; do
+    echo "-O$level -o O${level%% *}"
+  done | (cd "$1/precompiled.h.gch" && xargs -L 1 -P 0 "$libraries/bin/g++" "${flags[@]}" -x c++-header ../precompiled.h)
+}
+
+# Sets `libraries`, `tools` and `linters` to their prefixes, and creates what a build needs.
 set_up() {
   [[ $(uname -sm) == "Linux x86_64" ]] || die "gradgate builds on x86-64 Linux only"
   libraries=$(pinned_folder libraries.yml)
   tools=$(pinned_folder tools.yml)
+  linters=$(pinned_folder linters.yml)
+  # Bazel accepts undeclared headers only from the compiler's own search path.
+  precompiled=$libraries/include/$(basename "$(pinned_folder precompiled.h)")
   once "$libraries" create_prefix libraries.yml
   once "$tools" create_prefix tools.yml
+  once "$precompiled" precompile_headers
 }
+
+set_up_linters() { once "$linters" create_prefix linters.yml; }
 
 # Runs the Bazel command $1, with the pinned compiler and linker ahead of the system's.
 bazel() {
   local command=$1
   shift
+  [[ " $* " != *" --config=tidy "* ]] || set_up_linters
   [[ $command == shutdown ]] || set -- --disk_cache="$cache/actions" "$@"
   (
     cd "$root" || exit
     # Set it empty to build without the CUDA kernels.
     export GRADGATE_NVCC=${GRADGATE_NVCC-$(type -P nvcc)}
     export JAVA_HOME=$tools/lib/jvm CC=$libraries/bin/gcc PATH=$libraries/bin:$tools/bin:/usr/bin:/bin
-    export GRADGATE_LIBRARIES=$libraries GRADGATE_TOOLS=$tools
+    export GRADGATE_LIBRARIES=$libraries GRADGATE_LINTERS=$linters CPLUS_INCLUDE_PATH=$precompiled
     # Bazel's helpers find their libraries relative to this output root.
     "$tools/bin/bazel-real" --output_user_root="$tools/share/bazel" \
       ${GRADGATE_OUTPUT_BASE:+--output_base="$GRADGATE_OUTPUT_BASE"} \

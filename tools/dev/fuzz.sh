@@ -8,6 +8,7 @@ fuzz() {
   local folder=$cache/fuzz seed count=0
   local sources=(tests/fuzz/parsers.cc proto/{bundle,selector}.cc client/{request,values}.cc server/schedule/cron.cc)
   cd "$root" || return
+  set_up_linters
   bazel build --config=quiet //proto:all
   mkdir -p "$folder/corpus"
   # The first character, modulo 5, chooses the parser.
@@ -17,7 +18,7 @@ fuzz() {
     count=$((count + 1))
   done
   # shellcheck disable=SC2046  # The flags are words.
-  "$tools/bin/clang" --driver-mode=g++ -std=c++20 -O1 -g1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
+  "$linters/bin/clang" --driver-mode=g++ -std=c++20 -O1 -g1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
     --no-default-config -fclang-abi-compat=17 -fuse-ld=lld -DNDEBUG \
     --gcc-install-dir="$("$libraries/bin/gcc" -print-file-name=)" \
     --sysroot="$libraries/x86_64-conda-linux-gnu/sysroot" \

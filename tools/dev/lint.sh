@@ -17,7 +17,8 @@ on_files() {
 
 run_linters() {
   cd "$root" || return
-  PATH=$libraries/bin:$tools/bin:$PATH
+  set_up_linters
+  PATH=$libraries/bin:$linters/bin:$PATH
   local status=0
   local cpp=('*.cc' '*.h' '*.cu' '*.proto') starlark=('*.bazel' '*.bzl' WORKSPACE)
   if [[ ${1:-} == --fix ]]; then
@@ -29,7 +30,7 @@ run_linters() {
   fi
   on_files "${cpp[@]}" -- clang-format --dry-run --Werror || status=1
   # The native rules are meant: the build downloads no rule sets.
-  local native=-native-cc-binary,-native-cc-import,-native-cc-info,-native-cc-library,-native-cc-test,-native-py
+  local native=-native-cc-binary,-native-cc-common,-native-cc-import,-native-cc-info,-native-cc-library,-native-cc-test,-native-py
   on_files "${starlark[@]}" -- buildifier --mode=check --lint=warn --warnings="$native,-native-cc-toolchain,-native-cc-toolchain-suite" || status=1
   on_files dev .ci/run '*.sh' -- shellcheck --external-sources || status=1
   ruff format --quiet --diff || status=1

@@ -21,8 +21,9 @@ dependencies:
   - pip=26
   - pkg-config=0.29
   - prometheus-cpp=1.3
-  - pybind11=3.0
   - pytest=9.1
   - python=3.13
   - pytorch=2.14.1=cpu*
+  # The oldest glibc that the wheel runs on: manylinux_2_28.
+  - sysroot_linux-64=2.28
   - yaml-cpp=0.8
