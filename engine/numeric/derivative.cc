@@ -15,30 +15,45 @@ namespace {
 
 using Steps = ProjectionTest::Steps;
 
-// At this resolution an entry could be missing altogether and go unseen.
+// At this resolution, an entry that is missing altogether would not be noticed.
 constexpr double kMeaningless = 1;
-// Coarser than this, it is worth a claim for each group of outputs.
+// If the resolution is coarser than this, the outputs are projected in groups. Each group costs one
+// call of the derivative, so many groups are used only if the resolution is ten times coarser
+// still.
 constexpr double kWorthGrouping = 1e-2;
-constexpr int64_t kMaxGroups = 256;
+constexpr double kWorthManyGroups = 10 * kWorthGrouping;
+constexpr int64_t kFewGroups = 16;
+constexpr int64_t kManyGroups = 256;
 constexpr int64_t kGroupingBudget = int64_t{1} << 25;  // Groups times elements.
+// The most passes over only those tensors whose resolution is still too coarse.
 constexpr int kMaxNarrowings = 3;
+// The resolution to aim for. Noise grows as the square root of the number of elements.
+constexpr double kFinestGoal = 1e-6;
+constexpr double kGoalPerRootOfSize = 1e-7;
+// A point on a kink is also checked nearby, unless it is within this factor of the goal.
+constexpr double kGoalMargin = 10;
+// Inputs that are more than this many powers of two away from 1 also get steps of unit size.
+constexpr double kUnitScaleOctaves = 6;
+// The nearby point is far enough away that its finite differences do not cross the kink again.
+constexpr double kLeastNearbyDistance = 0x1p-7;
+constexpr double kNearbyDistanceInSteps = 8;
 
-// What a smooth float64 function of this size reaches in one pass, with some room.
+// What a smooth float64 function of this size reaches in one pass, with a margin.
 double Goal(const Site& site) {
   const auto size = static_cast<double>(std::max(site.x.size(), site.y.size()));
-  return std::max(1e-6, 1e-7 * std::sqrt(size));
+  return std::max(kFinestGoal, kGoalPerRootOfSize * std::sqrt(size));
 }
 
 bool FarFromUnitScale(const Site& site) {
   return std::ranges::any_of(site.inputs(), [&](const Block& block) {
-    return std::abs(std::log2(ScaleOf(site.x, block))) > 6;
+    return std::abs(std::log2(ScaleOf(site.x, block))) > kUnitScaleOctaves;
   });
 }
 
 std::optional<Fault> Refine(const Site& site, ProjectionTest& test) {
   const double goal = Goal(site);
-  // Tensors with small gradients get passes of their own, where no other's curvature limits the
-  // step.
+  // Tensors with small gradients get passes of their own, in which the curvature of other tensors
+  // does not limit the step.
   int coarse = static_cast<int>(site.inputs().size());
   for (int round = 0; round < kMaxNarrowings; ++round) {
     const int before = std::exchange(coarse, test.CountCoarserThan(goal));
@@ -50,7 +65,7 @@ std::optional<Fault> Refine(const Site& site, ProjectionTest& test) {
   }
   if (test.Resolution() > kWorthGrouping) {
     const int64_t groups =
-        std::min({test.Resolution() > 10 * kWorthGrouping ? kMaxGroups : 16, site.y.size(),
+        std::min({test.Resolution() > kWorthManyGroups ? kManyGroups : kFewGroups, site.y.size(),
                   kGroupingBudget / (site.x.size() + site.y.size())});
     if (groups > 1 && !test.special()) {
       if (auto fault = test.Pass(Steps::kTypical, kWorthGrouping, static_cast<int>(groups)))
@@ -82,7 +97,8 @@ DerivativeResult VerifyAt(const Site& site, const DerivativeOptions& options, Ra
   return {.fault = std::move(fault), .error = error};
 }
 
-// A point off the site's kinks. `upwards` suits functions that are defined on one side only.
+// A point close to the site, but not on its kinks. `upwards` suits functions that are defined on
+// one side only.
 Site Nearby(const Site& site, bool upwards, Random& random) {
   const Vector u = site.DrawDirection(random);
   for (const Block& block : site.inputs()) {
@@ -91,7 +107,7 @@ Site Nearby(const Site& site, bool upwards, Random& random) {
       if (site.x[i] >= block.high) u[i] = -std::abs(u[i]);
     }
   }
-  const double distance = std::max(0x1p-7, 8 * FirstStep(site));
+  const double distance = std::max(kLeastNearbyDistance, kNearbyDistanceInSteps * FirstStep(site));
   return {site.function, site.direction, Shifted(site.inputs(), site.x, u, distance),
           site.function->Evaluate(site.x, u, distance)};
 }
@@ -110,7 +126,7 @@ DerivativeResult VerifyDerivative(const Site& site, const DerivativeOptions& opt
   bool special = false;
   DerivativeResult result = VerifyAt(site, options, random, special);
   for (const bool upwards : {false, true}) {
-    const double enough = upwards ? kWorthGrouping : 10 * Goal(site);
+    const double enough = upwards ? kWorthGrouping : kGoalMargin * Goal(site);
     if (result.fault || !options.refine || !special || result.resolution <= enough) break;
     const Site nearby = Nearby(site, upwards, random);
     if (NothingFinite(nearby)) continue;

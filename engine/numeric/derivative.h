@@ -1,4 +1,5 @@
-// Judges a claimed derivative at one point. docs/method.md explains the method.
+// Verifies an analytic derivative at one point against finite differences. docs/method.md explains
+// the method. Keeps no state between calls.md explains the method.
 #pragma once
 
 #include <optional>
@@ -10,20 +11,25 @@ namespace gradgate::numeric {
 
 struct DerivativeOptions {
   Rules rules;
-  // Work for a fine resolution: further passes, and a point nearby if this one is on a kink.
+  // Spend more calls on a finer resolution: further passes, and a nearby point if this one is on a
+  // kink.
   bool refine = true;
   // The values span many magnitudes.
   bool wide = false;
+  // Also compare every Jacobian entry with its own finite difference.
   bool exhaustive = false;
   // Spend further calls on Fault::pattern.
   bool explain = true;
 };
 
-// With no fault and no doubt, a pass.
+// The derivative passes if `fault` and `inconclusive` are both empty.
 struct DerivativeResult {
   std::optional<Fault> fault;
+  // Why the derivative could not be verified.
   std::string inconclusive;
+  // See ProjectionTest::Resolution.
   double resolution = 0;
+  // The relative error of the fault, or the largest gap seen if there is no fault.
   double error = 0;
 };
 

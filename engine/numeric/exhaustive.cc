@@ -7,10 +7,13 @@
 namespace gradgate::numeric {
 namespace {
 
+// Each entry holds a slope and an error bar, so this is 128 MiB.
 constexpr int64_t kBandEntries = int64_t{1} << 23;
 constexpr int64_t kMinBandColumns = 16;
-// In each band, the entries furthest outside their bars are tried.
+// In each band, the entries furthest outside their error bars are verified.
 constexpr size_t kMaxCandidates = 16;
+// VerifyEntry accepts a relative error below this, so such an entry is no candidate.
+constexpr double kFloat32Roundoff = 0.5 * kFloat32Epsilon;
 
 struct Candidate {
   double excess;
@@ -25,8 +28,9 @@ std::vector<Candidate> CandidatesIn(const Site& site, const Vector& u, Range ban
   std::vector<Candidate> candidates;
   const auto compare = [&](int64_t i, int64_t j, double analytic) {
     const Slope& column = columns[i - band.begin];
-    const double excess = std::abs(analytic - column.value[j]) - 4 * column.bar[j];
-    if (!(excess > 0.5 * kFloat32Epsilon * std::abs(analytic))) return;
+    const double excess =
+        std::abs(analytic - column.value[j]) - Estimate::kErrorsPerBar * column.bar[j];
+    if (!(excess > kFloat32Roundoff * std::abs(analytic))) return;
     candidates.insert(
         std::ranges::upper_bound(candidates, excess, std::greater(), &Candidate::excess),
         {excess, i, j});

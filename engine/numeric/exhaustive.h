@@ -1,3 +1,4 @@
+// The check behind --exhaustive. Keeps no state between calls.
 #pragma once
 
 #include <optional>
@@ -6,8 +7,8 @@
 
 namespace gradgate::numeric {
 
-// Compares every Jacobian entry with its own finite difference, and tries those that stand out.
-// Holds a band of columns at a time: at least 16, and as many more as fit in 128 MiB.
+// Compares every Jacobian entry with its own finite difference, and calls VerifyEntry on those that
+// differ most. Holds a band of columns at a time: at least 16, and as many more as fit in 128 MiB.
 std::optional<Fault> CompareEveryEntry(const Site& site, Rules rules, Random& random);
 
 }  // namespace gradgate::numeric

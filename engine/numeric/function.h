@@ -14,7 +14,7 @@ inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr double kFloat64Epsilon = std::numeric_limits<double>::epsilon();
 inline constexpr double kFloat32Epsilon = std::numeric_limits<float>::epsilon();
 
-// From this many inputs on, calls are dear enough to do without those that only add confidence.
+// From this many inputs on, calls are expensive, so those that only add confidence are left out.
 inline constexpr int64_t kLargeSize = 500'000;
 
 // What a floating-point type can hold.
@@ -47,8 +47,8 @@ double CoarsestEpsilon(const Blocks& blocks);
 // x + step·u, within the blocks' domains.
 Vector Shifted(const Blocks& blocks, const Vector& x, const Vector& u, double step);
 
-// Deterministic. Returned vectors are the caller's to overwrite. Whatever the subject throws passes
-// through the code in this folder, which holds no state that could be left half-changed.
+// Must be deterministic. It is called from one thread at a time. Returned vectors are the caller's
+// to overwrite. The code in this folder lets the subject's exceptions pass through.
 class Function {
  public:
   virtual ~Function() = default;
@@ -60,14 +60,14 @@ class Function {
   // shape.
   virtual Vector Evaluate(const Vector& x, const Vector& u, double step) = 0;
 
-  // What the subject claims for vᵀ·J and for J·u at x.
+  // The subject's own analytic vᵀ·J and J·u at x.
   virtual Vector Vjp(const Vector& x, const Vector& v) = 0;
   virtual Vector Jvp(const Vector& x, const Vector& u) = 0;
 };
 
 enum class Direction { kReverse, kForward };
 
-// One point of a function, and which of its claimed derivatives is on trial there.
+// One point of a function, and which of its analytic derivatives is checked there.
 struct Site {
   Function* function;
   Direction direction;
@@ -79,7 +79,7 @@ struct Site {
   double epsilon() const { return std::max(CoarsestEpsilon(inputs()), CoarsestEpsilon(outputs())); }
   bool reverse() const { return direction == Direction::kReverse; }
 
-  // The claim's vector: vᵀ·J, to be multiplied by u; or J·u, to be multiplied by v.
+  // vᵀ·J in reverse mode, to be multiplied by u. J·u in forward mode, to be multiplied by v.
   Vector AnalyticDerivative(const Vector& u, const Vector& v) const {
     return reverse() ? function->Vjp(x, v) : function->Jvp(x, u);
   }

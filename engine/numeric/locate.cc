@@ -28,11 +28,12 @@ Vector Halve(const Vector& whole, SignedGap gap) {
 
 double Signed(const Gap& gap) { return gap.analytic - gap.measured; }
 
-// A saturated tensor beside noisier ones can leave those with weights so faint that their squares,
-// and with them a trial's allowances, underflow.
+// Scales up very small weights, whose squares would underflow in VerifyEntry's allowances. Outputs
+// get such weights when another output tensor is saturated and so has almost no noise.
 Vector Amplified(const Vector& v) {
+  constexpr double kVerySmallWeight = 0x1p-64;
   const double largest = Measure(v, v.all()).largest;
-  if (largest == 0 || largest > 0x1p-64) return v;
+  if (largest == 0 || largest > kVerySmallWeight) return v;
   const int exponent = -std::ilogb(largest);
   return Vector::Generate(v.size(), [&](int64_t j) { return std::ldexp(v[j], exponent); });
 }

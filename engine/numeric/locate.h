@@ -1,4 +1,5 @@
-// From a projection that disagrees to one wrong entry, by halving the support of u and then of v.
+// Narrows a projection that disagrees down to one wrong entry, by halving the support of u and then
+// of v. Keeps no state between calls.
 #pragma once
 
 #include "engine/numeric/projector.h"
@@ -6,9 +7,9 @@
 
 namespace gradgate::numeric {
 
-// Costs about 4·log2(inputs) + log2(outputs) calls, and a trial. If the entry is acquitted, tries
-// its whole column and then the whole projection: a derivative that is not linear in the cotangent,
-// or a little off everywhere, shows only there.
+// Costs about 4·log2(inputs) + log2(outputs) calls, and one VerifyEntry. If that entry is correct,
+// verifies its whole column and then the whole projection. Only those show a derivative that is not
+// linear in the cotangent, or one that is slightly wrong everywhere.
 EntryResult Locate(Projector& projector, const Vector& u, const Vector& v, Rules rules,
                    Random& random);
 

@@ -7,11 +7,23 @@
 namespace gradgate::numeric {
 namespace {
 
-// Other input tensors are named as wrong only among this many.
+// The other input tensors are tested only if there are at most this many.
 constexpr size_t kMaxOtherInputs = 16;
-// Projections spent on the regions of one tensor, and those times the function's size.
+// The most projections spent on the regions of one tensor, and the most for that number times the
+// function's size. If the second limit leaves fewer than kMinRegionTests, no regions are looked
+// for.
 constexpr int64_t kMaxRegionTests = 96;
 constexpr int64_t kRegionWork = int64_t{1} << 21;
+constexpr int64_t kMinRegionTests = kMaxRegionTests / 8;
+// Leaving a part out shows nothing unless the whole gap is this many tolerances wide.
+constexpr double kClearGap = 4;
+// A constant factor is reported if the entry is this many error bars from zero, and the factor
+// leaves at most one part in this many of the gap unexplained.
+constexpr double kClearFactor = 16;
+// Another input is reported beyond this many tolerances plus this relative error. The limits are
+// wide because the cotangent was weighted for another direction.
+constexpr double kOtherInputTolerances = 16;
+constexpr double kOtherInputRelativeError = 1e-5;
 
 // `vector`, zeroed outside the region.
 Vector Within(const Vector& vector, const Block& block, const Region& region) {
@@ -62,7 +74,7 @@ std::string Confinement(const Vector& vector, const Block& block, int64_t positi
       const int64_t middle = first_wrong.begin + first_wrong.size() / 2;
       (clean_without(d, {middle, end}) ? first_wrong.begin : first_wrong.end) = middle;
     }
-    // A dimension with a few wrong slices anywhere has a first wrong one too, which says little.
+    // Scattered wrong slices also have a first one, so test that the later slices are wrong too.
     const auto wrong_at = [&](int64_t slice) {
       return !clean(Without(Without(vector, block, d, {0, slice}), block, d, {slice + 1, end}));
     };
@@ -84,8 +96,7 @@ std::string DescribePattern(const Site& site, Fault& fault, Random& random) {
   Projector projector(site, u, AdaptiveSlope(site, u));
   const Vector v = DrawCotangent(site, projector.SlopeAlong(u), random);
   const Gap whole = projector.Measure(u, v);
-  // Leaving a part out proves nothing unless the fault stands well clear of the noise.
-  if (!(whole.size() > 4 * whole.tolerance)) return "";
+  if (!(whole.size() > kClearGap * whole.tolerance)) return "";
   const auto clean = [&](const Vector& along, const Vector& weights) {
     return !projector.Measure(along, weights).significant();
   };
@@ -103,9 +114,9 @@ std::string DescribePattern(const Site& site, Fault& fault, Random& random) {
                : absl::StrFormat("Only this element of `%s` is affected.", input.name);
   } else if (whole.analytic == 0) {
     text = absl::StrFormat("The derivative is zero for all of `%s`.", input.name);
-  } else if (input.size() > 1 && std::abs(fault.measured) > 16 * fault.bar &&
+  } else if (input.size() > 1 && std::abs(fault.measured) > kClearFactor * fault.bar &&
              std::abs(whole.analytic - factor * whole.measured) <
-                 std::min(whole.size() / 16,
+                 std::min(whole.size() / kClearFactor,
                           std::abs(factor) * whole.tolerance +
                               std::abs(whole.analytic * fault.bar / fault.measured))) {
     text = absl::StrFormat("Every entry for `%s` is %.8g times what it should be.", input.name,
@@ -120,7 +131,7 @@ std::string DescribePattern(const Site& site, Fault& fault, Random& random) {
 
   const int64_t max_tests = std::min(kMaxRegionTests, kRegionWork / (u.size() + v.size()));
   const Block& output = BlockAt(site.outputs(), fault.output);
-  if (max_tests >= kMaxRegionTests / 8) {
+  if (max_tests >= kMinRegionTests) {
     fault.output_regions = FindRegions(output, max_tests, [&](const Region& region) {
       return !clean(u, Within(v, output, region));
     });
@@ -133,9 +144,9 @@ std::string DescribePattern(const Site& site, Fault& fault, Random& random) {
   for (size_t b = 0; b < site.inputs().size() && site.inputs().size() <= kMaxOtherInputs; ++b) {
     const Block& other = site.inputs()[b];
     if (&other == &input) continue;
-    // The cotangent was weighed for another direction, so only a gap beyond doubt counts.
     const Gap gap = projector.Measure(everywhere.Only(other), v);
-    if (gap.size() > 16 * gap.tolerance + 1e-5 * std::abs(gap.measured)) {
+    if (gap.size() >
+        kOtherInputTolerances * gap.tolerance + kOtherInputRelativeError * std::abs(gap.measured)) {
       others.push_back(absl::StrCat("`", other.name, "`"));
     }
   }

@@ -1,4 +1,5 @@
-// Says which other entries share a fault, from a few more projections that leave parts out.
+// Says which other entries share a fault, from a few more projections that leave parts out. Keeps
+// no state between calls.
 #pragma once
 
 #include <string>

@@ -8,12 +8,23 @@
 namespace gradgate::numeric {
 namespace {
 
-// A gap that no trial upholds is drawn afresh this often before it is put down to noise.
+// If VerifyEntry finds no fault behind a gap, a new projection is drawn. After this many draws the
+// gap is taken to be noise.
 constexpr int kDraws = 2;
-// A trial forgives float32's rounding of an entry, so no resolution is finer than this.
+// The search is then sure to find only an error that is this many times that gap.
+constexpr double kUnexplainedGapMargin = 3;
+// VerifyEntry accepts float32's rounding of an entry, so no resolution is finer than this.
 constexpr double kFinestResolution = 2 * kFloat32Epsilon;
-// A gradient this small against the function's scale counts as zero.
+// At a resolution finer than this, that rounding of the largest entry is what limits it.
+constexpr double kLimitedByRounding = kFloat32Epsilon * 16;
+// A gradient this small against the function's scale counts as zero. In a narrow type, so does one
+// of this many epsilons.
 constexpr double kNegligible = 1e-4;
+constexpr double kNegligibleInEpsilons = 16;
+// At a resolution finer than this, a gradient can be told from zero.
+constexpr double kResolved = 0.25;
+// Bars above this fraction of the slopes suggest kinks or jumps.
+constexpr double kSmoothBarPerSlope = 0x1p-8;
 
 }  // namespace
 
@@ -34,7 +45,7 @@ Vector ProjectionTest::DrawDirection(Steps steps, double goal) {
   Vector u(site_.x.size());
   for (size_t b = 0; b < sensitivities_.size(); ++b) {
     const Block& block = site_.inputs()[b];
-    drawn_[b] = sensitivities_[b].own() > goal;
+    drawn_[b] = sensitivities_[b].relative() > goal;
     random_.FillSigned(u, block, !drawn_[b] ? 0 : steps == Steps::kTypical ? scales_[b] : 1);
     for (int64_t i = block.begin; steps == Steps::kRelative && i < block.end; ++i) {
       u[i] *= std::isnormal(site_.x[i]) ? std::abs(site_.x[i]) : scales_[b];
@@ -76,8 +87,7 @@ std::optional<Fault> ProjectionTest::Pass(Steps steps, double goal, int parts) {
       if (result.fault) return std::move(result.fault);
       if (result.step) fixed_step_ = result.step;
       if (draw < kDraws && !rules_.skip_negligible_gaps) continue;
-      // An entry must stand out from this gap before the search is sure to find it.
-      undetected = whole.tolerance + 3 * std::max(whole.size(), worst.size());
+      undetected = whole.tolerance + kUnexplainedGapMargin * std::max(whole.size(), worst.size());
       special_ = true;
     }
     Record(projector, u, undetected, whole.size());
@@ -105,7 +115,8 @@ void ProjectionTest::Record(Projector& projector, const Vector& u, double undete
   int64_t finite = 0;
   for (const Noise& noise : slope.noise) {
     if (noise.TooRough()) roughness = std::max(roughness, noise.roughness);
-    special_ |= noise.TooRough() || (noise.moved > 0 && noise.bar > 0x1p-8 * noise.slope);
+    special_ |=
+        noise.TooRough() || (noise.moved > 0 && noise.bar > kSmoothBarPerSlope * noise.slope);
     finite += noise.finite;
   }
   if (finite == 0 || !std::isfinite(undetected * roughness)) return;
@@ -125,33 +136,34 @@ void ProjectionTest::Record(Projector& projector, const Vector& u, double undete
     constexpr double kLeast = 0.66 * 0.66;
     const Sensitivity sensitivity{undetected * roughness / (kLeast * kCotangentSize),
                                   std::sqrt(terms) / kCotangentSize};
-    if (sensitivity.own() < sensitivities_[b].own() ||
-        (sensitivity.own() > 1 && sensitivities_[b].own() > 1 &&
+    if (sensitivity.relative() < sensitivities_[b].relative() ||
+        (sensitivity.relative() > 1 && sensitivities_[b].relative() > 1 &&
          sensitivity.caught < sensitivities_[b].caught)) {
       sensitivities_[b] = sensitivity;
     }
-    if (site_.reverse() && sensitivity.own() < kFloat32Epsilon * 16) {
+    if (site_.reverse() && sensitivity.relative() < kLimitedByRounding) {
       const Magnitude derivative = Measure(projector.last_derivative(), block);
       if (derivative.rms > 0) peak_ = std::max(peak_, derivative.largest / derivative.rms / 2);
     }
-    if (sensitivity.own() < 1)
+    if (sensitivity.relative() < 1)
       error_ = std::max(error_, gap / std::sqrt(terms + std::numeric_limits<double>::min()));
   }
 }
 
 double ProjectionTest::ResolutionOf(size_t block) const {
   const Sensitivity& sensitivity = sensitivities_[block];
-  if (sensitivity.own() < 0.25) return sensitivity.own();
-  // The claim cannot be told from zero. If it is negligible, measure by the function's scale: that
-  // of its other gradients, or of a mean over the inputs.
+  if (sensitivity.relative() < kResolved) return sensitivity.relative();
+  // The gradient cannot be told from zero. If it is negligible, measure by the function's scale:
+  // that of its other gradients, or of a mean over the inputs.
   double scale =
       std::min(1.0, static_cast<double>(site_.y.size()) / static_cast<double>(site_.x.size()));
   if (sensitivity.typical == 0) scale = std::max(scale, Measure(site_.y, site_.y.all()).rms);
   for (const Sensitivity& other : sensitivities_) {
-    if (other.own() < 0.25) scale = std::max(scale, other.typical);
+    if (other.relative() < kResolved) scale = std::max(scale, other.typical);
   }
-  const double negligible = std::max(kNegligible, 16 * site_.epsilon());
-  return sensitivity.typical <= negligible * scale ? sensitivity.caught / scale : sensitivity.own();
+  const double negligible = std::max(kNegligible, kNegligibleInEpsilons * site_.epsilon());
+  return sensitivity.typical <= negligible * scale ? sensitivity.caught / scale
+                                                   : sensitivity.relative();
 }
 
 double ProjectionTest::Resolution() const {
@@ -163,7 +175,8 @@ double ProjectionTest::Resolution() const {
 
 int ProjectionTest::CountCoarserThan(double goal) const {
   return static_cast<int>(std::ranges::count_if(
-      sensitivities_, [&](const Sensitivity& sensitivity) { return sensitivity.own() > goal; }));
+      sensitivities_,
+      [&](const Sensitivity& sensitivity) { return sensitivity.relative() > goal; }));
 }
 
 }  // namespace gradgate::numeric

@@ -1,4 +1,5 @@
-// The passes made at one site, and the resolution that they have reached for each input tensor.
+// Compares random projections of the analytic Jacobian with finite differences at one site, and
+// records the resolution reached for each input tensor. Each pass can improve it. Not thread-safe.
 #pragma once
 
 #include <optional>
@@ -21,8 +22,8 @@ class ProjectionTest {
   ProjectionTest(Site site, Rules rules, Random& random);
 
   // One projection over the input tensors whose resolution is coarser than `goal`. With `parts`,
-  // the outputs are projected in that many groups, for as many claims, and the noise of each is
-  // smaller.
+  // the outputs are projected in that many groups, which costs that many calls of the derivative
+  // and gives each group less noise.
   std::optional<Fault> Pass(Steps steps, double goal, int parts = 1);
 
   // The smallest error in one entry that would have been caught, over the gradient's typical size.
@@ -31,7 +32,7 @@ class ProjectionTest {
 
   // The largest gap seen, on the same scale.
   double error() const { return error_; }
-  // Some outputs have kinks or jumps at the site, or some claims are not finite.
+  // Some outputs have kinks or jumps at the site, or some derivatives are not finite.
   bool special() const { return special_; }
 
  private:
@@ -40,7 +41,7 @@ class ProjectionTest {
     // input changes by its own scale.
     double caught = kInfinity;
     double typical = 0;
-    double own() const { return caught > 0 ? caught / typical : 0; }
+    double relative() const { return caught > 0 ? caught / typical : 0; }
   };
 
   Vector DrawDirection(Steps steps, double goal);
@@ -56,7 +57,7 @@ class ProjectionTest {
   std::vector<Sensitivity> sensitivities_;
   std::optional<double> fixed_step_;
   double error_ = 0;
-  // Half the largest claimed entry over the typical one, where float32's rounding of it matters.
+  // Half the largest analytic entry over the typical one, where float32's rounding of it matters.
   double peak_ = 1;
   bool special_ = false;
 };

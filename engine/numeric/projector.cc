@@ -5,8 +5,9 @@
 namespace gradgate::numeric {
 namespace {
 
+// In standard deviations, if each error were as large as its bar: 7 false alarms in a million.
 constexpr double kDeviations = 4.5;
-// A claim's own rounding error, in epsilons of its terms.
+// The analytic derivative's own rounding error, in epsilons of its terms.
 constexpr double kAnalyticRoundings = 4;
 
 GRADGATE_VECTORISED void WeighDown(double* v, const double* bar, Range range, double cap) {

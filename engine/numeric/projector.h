@@ -1,5 +1,5 @@
-// The gradient check's one measurement: the claimed v·J·u against the finite-difference one.
-//   tolerance = 4.5·sqrt(Σ (v·bar)²) + rounding of the claim.
+// The gradient check's one measurement: the analytic v·J·u against the finite-difference one.
+//   tolerance = 4.5·sqrt(Σ (v·bar)²) + rounding of the analytic value.
 // The signs of v are random, so the errors within the bars add like the steps of a random walk.
 #pragma once
 
@@ -12,11 +12,12 @@
 
 namespace gradgate::numeric {
 
-// Of a cotangent's elements, before they are weighed. Above 1, so that clipping shows.
+// The size of a cotangent's elements before weighting. It is above 1, so that a backward that clips
+// its gradient to [-1, 1] is caught.
 inline constexpr double kCotangentSize = 4;
 
-// Weighs the output tensors so that each adds as much noise, and outliers down to their tensor's
-// cap.
+// A random cotangent, weighted so that each output tensor adds the same noise, and no output adds
+// more than its tensor's Noise::cap.
 Vector DrawCotangent(const Site& site, const Slope& slope, Random& random);
 
 struct Gap {
@@ -28,8 +29,9 @@ struct Gap {
   bool significant() const { return !(size() <= tolerance); }
 };
 
-// Measures gaps at one step. It remembers the last slope and claim, so that a change of u alone, or
-// of v alone, costs only the calls that depend on it. Vectors are told apart by identity.
+// Measures gaps at one step. It remembers the last slope and derivative, so that a change of u
+// alone, or of v alone, costs only the calls that depend on it. Vectors are compared by address.
+// Not thread-safe.
 class Projector {
  public:
   // `slope` is along `u`.
@@ -40,7 +42,8 @@ class Projector {
   const Vector& AnalyticDerivative(const Vector& u, const Vector& v);
   Gap Measure(const Vector& u, const Vector& v);
 
-  // The last claim measured, and its product with u (reverse) or v (forward), block by block.
+  // The last analytic derivative measured, and its product with u (reverse) or v (forward), block
+  // by block.
   const Vector& last_derivative() const { return derivative_; }
   const std::vector<Product>& products() const { return products_; }
 

@@ -46,7 +46,7 @@ std::vector<Region> FindRegions(const Block& block, int64_t max_tests,
       }
       everywhere &= open.size() == before + 2;
     }
-    // Also if the fault is too faint to show in either half.
+    // The region was not split, or its fault is too small to show in either half.
     if (open.size() == before) found.push_back(region);
   }
   return found;

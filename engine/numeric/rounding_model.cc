@@ -6,15 +6,37 @@
 namespace gradgate::numeric {
 namespace {
 
+// The factors of the formula in the header.
+constexpr double kOwnRoundings = 4;
+constexpr double kMeanChanges = 8;
+constexpr double kLargestChanges = 2;
+constexpr double kPeerErrors = 3;
+// A few terms of a result may each be flushed to zero.
+constexpr double kFlushedTerms = 4;
+// float32's slack is the square root of the longest sum over kSumPerSlack, and at least this.
+constexpr double kLeastFloat32Slack = 4;
+constexpr double kSumPerSlack = 4;
+
+// Draws of δ at the first stage and at the last, and draws of second differences.
 constexpr int kFirstDraws = 2;
 constexpr int kAllDraws = 24;
 constexpr int kNoiseDraws = 5;
-// Far above what another order of summing does in float32, and far below a race.
+// Two calls may differ by this much, or by a few roundings. It is far above what another order of
+// summing does in float32, and far below the effect of a data race.
 constexpr double kRepeatSpread = 0x1p-14;
 constexpr int kLastStage = 3;
-// Changes large enough to round anew in each type, and too small for curvature to matter beside it.
+// Relative changes that are large enough to round differently in each type, and so small that
+// curvature does not matter. A change is also at least a few roundings of the truth's type.
 constexpr double kFloat32Probe = 0x1p-22;
 constexpr double kFloat64Probe = 0x1p-30;
+constexpr double kProbeInEpsilons = 4;
+// An element jumps if a draw moves it by this many mean changes plus this many roundings.
+constexpr double kJumpSize = 16;
+// Elements that are outside are taken to have crossed a kink if a draw makes this many times more
+// elements jump.
+constexpr double kJumpsPerCrossing = 4;
+// A tensor below this fraction of its terms is only float64's rounding error.
+constexpr double kTrulyZero = 1024 * kFloat64Epsilon;
 
 bool Within(const Block& block, Range range) {
   return block.size() > 0 && range.contains(block.begin);
@@ -43,24 +65,27 @@ RoundingModel::RoundingModel(Blocks blocks, Vector truth, Sampler sampler, Optio
       sampler_(std::move(sampler)),
       options_(std::move(options)),
       random_(seed),
-      // float64 is held to float32's rounding, which forgives a constant written for float32.
+      // float64 is held to float32's rounding, which allows a constant written for float32.
       roundoff_(std::max(options_.epsilon, kFloat32Epsilon) / 2),
       // The 16-bit types are summed in float32, but float32 rounds at every term of a sum.
       slack_(options_.epsilon == kFloat32Epsilon
-                 ? std::max(4.0, std::sqrt(static_cast<double>(options_.longest_sum)) / 4)
+                 ? std::max(kLeastFloat32Slack,
+                            std::sqrt(static_cast<double>(options_.longest_sum)) / kSumPerSlack)
                  : 1),
       spreads_(blocks_.size()) {
   for (size_t b = 0; b < blocks_.size(); ++b) {
     if (options_.repeat) {
-      spreads_[b].cancellation = std::max(kRepeatSpread, 4 * options_.epsilon) * options_.terms[b];
+      spreads_[b].cancellation =
+          std::max(kRepeatSpread, kOwnRoundings * options_.epsilon) * options_.terms[b];
       stage_ = kLastStage;
     }
     if (b < options_.narrow_sums.size() && options_.narrow_sums[b] &&
         options_.epsilon > kFloat32Epsilon) {
       const double terms = static_cast<double>(options_.longest_sum) /
                            static_cast<double>(std::max<int64_t>(blocks_[b].size(), 1));
-      spreads_[b].summing =
-          roundoff_ * std::max(0.0, 2 * std::sqrt(terms) - 8) * Measure(truth_, blocks_[b]).largest;
+      // A sum of n terms is off by about 2·sqrt(n) roundings, of which the other terms allow some.
+      spreads_[b].summing = roundoff_ * std::max(0.0, 2 * std::sqrt(terms) - kMeanChanges) *
+                            Measure(truth_, blocks_[b]).largest;
     }
   }
   if (options_.truth_epsilon > kFloat32Epsilon) slack_ *= 2;
@@ -103,7 +128,7 @@ void RoundingModel::Draw(int draws) {
       const double mean = sum / static_cast<double>(std::max<int64_t>(block.size(), 1));
       double jumps = 0;
       for (int64_t k = block.begin; k < block.end; ++k) {
-        jumps += change[k] > 16 * mean + 16 * roundoff_ * std::abs(truth_[k]) ? 1 : 0;
+        jumps += change[k] > kJumpSize * mean + kJumpSize * roundoff_ * std::abs(truth_[k]) ? 1 : 0;
       }
       spread.mean += (mean - spread.mean) * share;
       spread.jumps += (jumps - spread.jumps) * share;
@@ -112,35 +137,51 @@ void RoundingModel::Draw(int draws) {
 }
 
 // Terms that cancel leave an error that no change of the inputs shows. The truth's own rounding
-// error, scaled up to the coarser type, does; but it also grows with a long sum, which is no excuse
-// in a type that should not have been summed in. Hence the cap.
+// error shows it, once scaled up to the narrower type. That error also grows with the length of a
+// sum, so it is capped: otherwise a long sum that is wrongly done in 16 bits would pass.
 void RoundingModel::MeasureCancellation() {
+  // The measured noise is multiplied by a margin, and capped at a number of roundings of the terms.
+  constexpr double kFloat64Margin = 8, kNarrowMargin = 2;
+  constexpr double kFloat64Cap = 256, kNarrowCap = 8;
+  // Sums up to this long add no noise that matters.
+  constexpr double kShortSum = 32;
+  // An element with this many times the median noise has cancellation of its own.
+  constexpr double kOutlier = 8;
+  // What is allowed, as a fraction of the terms, where no noise can be measured.
+  constexpr double kLeastErrorOfZero = 0x1p-12;
+  constexpr double kReorderingInEpsilons = 8;
+  constexpr double kLeastTermsOfZero = 2;
   const bool float64 = options_.epsilon == kFloat64Epsilon;
-  const double size = std::max(4 * options_.truth_epsilon, float64 ? kFloat32Probe : kFloat64Probe);
+  const double size =
+      std::max(kProbeInEpsilons * options_.truth_epsilon, float64 ? kFloat32Probe : kFloat64Probe);
   const Vector noise(truth_.size(), 0);
   MeasureNoise(sampler_, size, noise, random_);
   if (options_.own && float64) MeasureNoise(options_.own, size, noise, random_);
-  const double gain = float64 ? 8 : 2 * options_.epsilon / options_.truth_epsilon;
-  const double growth = std::sqrt(std::max(1.0, static_cast<double>(options_.longest_sum) / 32));
+  const double gain =
+      float64 ? kFloat64Margin : kNarrowMargin * options_.epsilon / options_.truth_epsilon;
+  const double growth =
+      std::sqrt(std::max(1.0, static_cast<double>(options_.longest_sum) / kShortSum));
   for (size_t b = 0; b < blocks_.size(); ++b) {
     const double measured = gain * Measure(noise, blocks_[b]).rms;
     // A long sum's error is much the same in every element. One that stands far out is
     // cancellation.
     const double usual = TypicalSize(noise, blocks_[b]);
     for (int64_t k = blocks_[b].begin; options_.lenient && k < blocks_[b].end; ++k) {
-      if (noise[k] > 8 * usual) envelope_[k] = std::max(envelope_[k], gain * noise[k] / 2);
+      if (noise[k] > kOutlier * usual) envelope_[k] = std::max(envelope_[k], gain * noise[k] / 2);
     }
-    const double cap = std::max((float64 ? 256 : 8) * roundoff_ * options_.terms[b],
-                                options_.lenient ? measured / growth : 0);
+    const double cap =
+        std::max((float64 ? kFloat64Cap : kNarrowCap) * roundoff_ * options_.terms[b],
+                 options_.lenient ? measured / growth : 0);
     // Terms that cancel exactly in the truth, or have saturated there, show no noise at all.
     double unseen = options_.saturated ? options_.epsilon : 0;
     const bool zero = !float64 && TrulyZero(b);
-    if (zero) unseen = std::max(options_.epsilon, 0x1p-12);
-    // Nor does a truth that is no more exact show what another order of summing would leave.
-    if (options_.truth_epsilon == options_.epsilon) unseen = 8 * options_.epsilon;
+    if (zero) unseen = std::max(options_.epsilon, kLeastErrorOfZero);
+    // A truth of the same type does not show the error of another order of summing.
+    if (options_.truth_epsilon == options_.epsilon)
+      unseen = kReorderingInEpsilons * options_.epsilon;
     if (options_.higher_order) unseen = std::max(unseen, std::sqrt(options_.epsilon));
-    // A zero says nothing of whether its terms were a mean's or a sum's.
-    const double terms = zero ? std::max(options_.terms[b], 2.0) : options_.terms[b];
+    // A zero does not show whether it is a mean of small terms or a sum of large ones.
+    const double terms = zero ? std::max(options_.terms[b], kLeastTermsOfZero) : options_.terms[b];
     spreads_[b].cancellation = std::min(measured, cap) + unseen * terms;
   }
 }
@@ -156,10 +197,12 @@ void RoundingModel::MeasurePeer() {
 double RoundingModel::Allowance(size_t block, int64_t position) const {
   const Spread& spread = spreads_[block];
   const Format& format = blocks_[block].format;
-  const double rounding = 4 * std::max(roundoff_, format.epsilon / 2) * std::abs(truth_[position]);
+  const double rounding =
+      kOwnRoundings * std::max(roundoff_, format.epsilon / 2) * std::abs(truth_[position]);
   const double envelope = draws_ > 0 ? envelope_[position] : 0;
-  return slack_ * (rounding + 8 * spread.mean + 2 * envelope + spread.cancellation) +
-         spread.summing + 3 * spread.peer + 4 * format.tiny;
+  return slack_ * (rounding + kMeanChanges * spread.mean + kLargestChanges * envelope +
+                   spread.cancellation) +
+         spread.summing + kPeerErrors * spread.peer + kFlushedTerms * format.tiny;
 }
 
 bool RoundingModel::Outside(const Vector& actual, size_t block, int64_t position) const {
@@ -193,17 +236,18 @@ std::optional<Deviation> RoundingModel::Worst(const Vector& actual, size_t block
     worst_excess = std::max(worst_excess, excess);
     ++worst.count;
   }
-  // Where rounding tips elements over a kink, no set of draws tips every one that it could.
+  // Rounding can move an element across a kink that none of the draws moved it across. So a few
+  // elements may be outside, if the draws moved many others as far.
   const Spread& spread = spreads_[block];
-  const bool tipped = stage_ == kLastStage &&
-                      static_cast<double>(worst.count) <= spread.jumps / 4 &&
-                      largest_error <= 2 * spread.largest;
-  if (worst.count == 0 || tipped) return std::nullopt;
+  const bool crossed_kinks = stage_ == kLastStage &&
+                             static_cast<double>(worst.count) <= spread.jumps / kJumpsPerCrossing &&
+                             largest_error <= 2 * spread.largest;
+  if (worst.count == 0 || crossed_kinks) return std::nullopt;
   return worst;
 }
 
 bool RoundingModel::TrulyZero(size_t block) const {
-  return Measure(truth_, blocks_[block]).largest <= 1024 * kFloat64Epsilon * options_.terms[block];
+  return Measure(truth_, blocks_[block]).largest <= kTrulyZero * options_.terms[block];
 }
 
 double RoundingModel::Typical(size_t block) const {

@@ -1,8 +1,9 @@
-// Holds computed values against true ones, allowing what rounding does to a sound implementation.
+// Compares computed values with true ones, allowing for the rounding of a correct implementation.
 // With u the unit roundoff and δ the change that a rounding-sized change of the inputs makes:
 //   allowance = slack · (4u·|true| + 8·mean|δ| + 2·max|δ| + cancellation) + 3·(a peer's error).
 // The mean is over the tensor and the maximum over draws. The terms are measured in that order, and
 // only while some value is still outside, so values that agree closely cost no call.
+// Not thread-safe.
 #pragma once
 
 #include <functional>
@@ -29,7 +30,7 @@ class RoundingModel {
   using Sampler = std::function<Vector(uint64_t seed, double size)>;
 
   struct Options {
-    // Of the computation that is measured, and of the one that gave the truth.
+    // The epsilons of the computation that is measured, and of the one that gave the truth.
     double epsilon = kFloat64Epsilon;
     double truth_epsilon = kFloat64Epsilon;
     // The most elements that one sum can have.
@@ -37,7 +38,7 @@ class RoundingModel {
     // For each block, how large the terms that cancel in it are likely to be.
     std::vector<double> terms;
     // The checker chose the point, and may have made the function degenerate or saturated there.
-    // Whatever cancellation it measures is then excused.
+    // Whatever cancellation it measures is then allowed.
     bool lenient = false;
     // The checker also chose extreme values, where saturation hides the cancellation from it.
     bool saturated = false;
@@ -45,11 +46,12 @@ class RoundingModel {
     bool higher_order = false;
     // For each block, whether it may have been summed in its own 16 bits. May be empty.
     std::vector<bool> narrow_sums;
-    // The truth is just another call, so sampling would excuse whatever varies between calls.
+    // The truth is just another call, so nothing is sampled: that would allow whatever varies
+    // between calls.
     bool repeat = false;
-    // The same values from another implementation that is taken to be sound, if there is one.
+    // The same values from another implementation that is taken to be correct, if there is one.
     std::function<std::optional<Vector>()> peer;
-    // The measured computation itself, whose noise counts if it claims to be float64.
+    // The measured computation itself, whose noise counts if its type is float64.
     Sampler own;
   };
 
@@ -57,7 +59,7 @@ class RoundingModel {
   RoundingModel(Blocks blocks, Vector truth, Sampler sampler, Options options, uint64_t seed);
 
   // The value of `range`, which is made of whole blocks, that is furthest outside its allowance.
-  // True values that are not finite prove nothing, and are passed over.
+  // True values that are not finite are skipped.
   std::optional<Deviation> Compare(const Vector& actual, Range range);
 
   // Where Compare found that block to be outside.
@@ -74,13 +76,13 @@ class RoundingModel {
   double Allowance(size_t block, int64_t position) const;
   bool Outside(const Vector& actual, size_t block, int64_t position) const;
   bool TrulyZero(size_t block) const;
-  // Of a block that is truly zero, the size of the terms that cancel in it.
+  // The block's root mean square or, if it is truly zero, the size of the terms that cancel in it.
   double Typical(size_t block) const;
   std::optional<Deviation> Worst(const Vector& actual, size_t block) const;
 
   struct Spread {
-    double mean = 0;     // Of |δ|.
-    double largest = 0;  // Of |δ|.
+    double mean = 0;     // The mean of |δ|.
+    double largest = 0;  // The maximum of |δ|.
     double jumps = 0;    // Elements a draw moves far beyond the mean, as at a kink or a tie.
     double cancellation = 0;
     double summing = 0;
@@ -94,9 +96,11 @@ class RoundingModel {
   Random random_;
   double roundoff_;
   double slack_;
+  // How many of the terms have been measured.
   int stage_ = 0;
   int draws_ = 0;
   std::vector<Spread> spreads_;
+  // For each element, the maximum of |δ| over the draws.
   Vector envelope_;
 };
 

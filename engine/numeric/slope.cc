@@ -11,9 +11,31 @@ constexpr double kGoodEnough = 1e-9;
 constexpr double kLargestStep = 0x1p-5;
 // Below this, adding the step to an input of typical size is no longer exact.
 constexpr double kSmallestStep = 0x1p-35;
-// The cap, in lower quartiles of the bars. Wide, since the bars of sound outputs vary a lot.
+// The cap, in lower quartiles of the bars. Wide, since the bars of smooth outputs vary a lot.
 constexpr double kCapInQuartiles = 1024;
+// The quartile and the median are taken from about this many outputs.
 constexpr int64_t kSampleSize = 63;
+// An outlier whose bar is above this fraction of its slope is rough, however large the slope.
+constexpr double kRoughBarPerSlope = 0x1p-7;
+// Bars within this factor of the outputs' rounding cannot be improved by a smaller step.
+constexpr double kOnlyRounding = 8;
+// When two steps are compared, one tensor's bars count for at most this many powers of two.
+constexpr double kMostOctaves = 8;
+// A bar adds three terms, each at least as large as the noise, so it overstates the noise.
+constexpr double kBarPerNoise = 4;
+// A slope of fewer bars than this may be what is left after much larger terms cancel.
+constexpr double kClearSlopeInBars = 1024;
+constexpr double kLargestFirstStep = 0x1p-3;
+// A smaller step must still change the input by this many roundings.
+constexpr double kSmallestStepInEpsilons = 16;
+// The factors by which the search shrinks and grows the step.
+constexpr double kFloat64Shrink = 64;
+constexpr double kNarrowShrink = 8;
+constexpr double kLeastGrowth = 16;
+constexpr double kMostGrowth = 256;
+// With bars above this fraction of the slopes, the step is so long that a smaller one may show no
+// progress yet.
+constexpr double kUnresolved = 0x1p-4;
 
 // The function's values along the stencil. The slopes and bars overwrite the first two.
 struct Samples {
@@ -84,7 +106,7 @@ GRADGATE_VECTORISED Noise Combine(const Samples samples, Range range, double ste
 
 Noise Summarise(const Samples& samples, const Block& block, double step) {
   std::vector<double> bars, slopes;
-  // A sparse direction may move none of a first, thin sample.
+  // A sparse direction may move none of the sampled outputs. Then all outputs are used.
   for (int64_t stride = (block.size() / kSampleSize) | 1; bars.empty(); stride = 1) {
     for (int64_t j = block.begin; j < block.end; j += stride) {
       const Stencil stencil = samples.At(j);
@@ -96,12 +118,11 @@ Noise Summarise(const Samples& samples, const Block& block, double step) {
   }
   const double cap = kCapInQuartiles * Quantile(bars, 1, 4);
   const double slope = Quantile(slopes, 1, 2);
-  // A bar near its slope is rough however large the slope.
   return Combine(samples, block, step, block.format.epsilon, cap,
-                 slope > 0 ? std::min(cap / slope, 0x1p-7) : 0);
+                 slope > 0 ? std::min(cap / slope, kRoughBarPerSlope) : 0);
 }
 
-// The whole of a Slope's noise in a few numbers.
+// A summary of a Slope's noise over all output tensors.
 struct Quality {
   explicit Quality(const Slope& slope) {
     for (const Noise& noise : slope.noise) {
@@ -109,7 +130,7 @@ struct Quality {
       if (noise.TooRough()) rough += noise.rough;
       if (noise.moved == 0 || noise.bar == 0) continue;
       relative = std::max(relative, noise.bar / noise.slope);
-      only_rounding &= noise.bar <= 8 * noise.rounding;
+      only_rounding &= noise.bar <= kOnlyRounding * noise.rounding;
     }
     if (moved == 0) relative = kInfinity;
   }
@@ -129,7 +150,8 @@ bool Improves(const Slope& next, const Slope& best) {
   int compared = 0;
   for (size_t b = 0; b < next.noise.size(); ++b) {
     if (best.noise[b].bar == 0 && next.noise[b].bar == 0) continue;
-    log_change += std::clamp(std::log2(next.noise[b].bar / best.noise[b].bar), -8.0, 8.0);
+    log_change +=
+        std::clamp(std::log2(next.noise[b].bar / best.noise[b].bar), -kMostOctaves, kMostOctaves);
     ++compared;
   }
   return now.rough <= before.rough && compared > 0 && log_change < -compared;
@@ -154,18 +176,17 @@ Background BackgroundOf(const Site& site, const Slope& dense, const Vector& v) {
   for (size_t b = 0; b < dense.noise.size(); ++b) {
     const Noise& block = dense.noise[b];
     const double weight = Dot(v, v, site.outputs()[b]).sum;
-    // The bars overstate it: they add three terms, each as large as the noise or larger.
-    const double noise = block.bar * dense.step / 4;
+    const double noise = block.bar * dense.step / kBarPerNoise;
     squares += noise * noise * weight;
-    // Slopes that are lost in the noise may be what is left of much larger terms.
     if (weight > 0)
-      scale = std::max(scale, block.slope > 1024 * block.bar ? std::min(1.0, block.slope) : 1);
+      scale = std::max(
+          scale, block.slope > kClearSlopeInBars * block.bar ? std::min(1.0, block.slope) : 1);
   }
   return {std::sqrt(squares), scale};
 }
 
 double FirstStep(const Site& site) {
-  return std::min(0x1p-3, std::exp2(std::round(std::log2(site.epsilon()) / 3)));
+  return std::min(kLargestFirstStep, std::exp2(std::round(std::log2(site.epsilon()) / 3)));
 }
 
 Slope AdaptiveSlope(const Site& site, const Vector& u) {
@@ -182,26 +203,28 @@ Slope AdaptiveSlope(const Site& site, const Vector& u) {
     return true;
   };
 
-  // Smaller steps, against curvature and nearby kinks. They must still change the input.
+  // Smaller steps reduce the error from curvature and from nearby kinks.
   const double epsilon = CoarsestEpsilon(site.inputs());
-  const double smallest = std::max(kSmallestStep, 16 * epsilon);
-  const double shrink = epsilon < kFloat32Epsilon ? 64 : 8;
+  const double smallest = std::max(kSmallestStep, kSmallestStepInEpsilons * epsilon);
+  const double shrink = epsilon < kFloat32Epsilon ? kFloat64Shrink : kNarrowShrink;
   for (int level = 1; first / std::pow(shrink, level) >= smallest && !good(); ++level) {
     const double step = first / std::pow(shrink, level);
     const Quality quality(best);
     if (quality.rough == 0 && quality.only_rounding) break;
-    // While the bars are as large as the slopes, the step is too long for them to show progress.
-    const bool lost = quality.moved > 0 && quality.relative > 0x1p-4 && epsilon < kFloat32Epsilon;
-    if (!try_step(step) && !lost) break;
+    const bool unresolved =
+        quality.moved > 0 && quality.relative > kUnresolved && epsilon < kFloat32Epsilon;
+    if (!try_step(step) && !unresolved) break;
   }
-  // Larger steps, against noise.
+  // Larger steps reduce the error from noise.
   if (best.step < first) return best;
   while (best.step < kLargestStep && !good()) {
     const double wanted = std::exp2(std::ceil(std::log2(Quality(best).relative / kGoodEnough)));
-    const double step = std::min(kLargestStep, best.step * std::clamp(wanted, 16.0, 256.0));
+    const double step =
+        std::min(kLargestStep, best.step * std::clamp(wanted, kLeastGrowth, kMostGrowth));
     if (try_step(step)) continue;
-    // That may have reached a kink which half the way does not. Large functions spare the calls.
-    if (step > 32 * best.step && site.x.size() < kLargeSize) try_step(16 * best.step);
+    // That step may have crossed a kink which a smaller one does not. Large functions skip this.
+    if (step > 2 * kLeastGrowth * best.step && site.x.size() < kLargeSize)
+      try_step(kLeastGrowth * best.step);
     break;
   }
   return best;

@@ -2,7 +2,7 @@
 // the fourth difference:
 //   slope = (4·D(h) − D(2h)) / 3,   bar = |D(h) − D(2h)| + |Δ⁴| / 4h + epsilon·|y| / h.
 // The first term is the truncation error. The second is the function's measured noise, and is as
-// large as the slope itself at a kink.
+// large as the slope itself at a kink. Keeps no state between calls.
 #pragma once
 
 #include <cmath>
@@ -28,7 +28,8 @@ struct Stencil {
 
 // The bars of one output tensor.
 struct Noise {
-  // Bars above this are outliers, which a cotangent weighs down so that they hide nothing.
+  // Bars above this are outliers, which get less weight in a cotangent so that they do not hide
+  // errors in other outputs.
   double cap = 0;
   // Root mean squares of the bars, cut at the cap, and of the slopes that they belong to.
   double bar = 0;
@@ -43,8 +44,9 @@ struct Noise {
   int64_t finite = 0;
   int64_t moved = 0;
 
-  // A resolution speaks for all but a few outputs. This is whether the rough ones are more.
-  bool TooRough() const { return rough * 500 > finite; }
+  // A stated resolution may leave out one output in this many.
+  static constexpr int64_t kOutputsPerRoughOne = 500;
+  bool TooRough() const { return rough * kOutputsPerRoughOne > finite; }
 };
 
 struct Slope {
@@ -58,7 +60,7 @@ struct Slope {
 // Four calls.
 Slope SlopeAt(const Site& site, const Vector& u, double step);
 
-// What a dense direction's slope showed of v·f, and one input may not.
+// What is known of v·f from moving all inputs at once. Moving a single input may not show it.
 struct Background {
   // Its rounding error.
   double noise = 0;

@@ -10,9 +10,16 @@
 namespace gradgate::numeric {
 namespace {
 
+// The most single inputs, and the most groups of tied inputs, that are verified.
 constexpr int kMaxCandidates = 3;
-// Of the gradient's typical size. A smaller jump is left to the projection.
+// A fraction of the gradient's typical size. A smaller jump is left to the projection.
 constexpr double kNoticeableJump = 1e-3;
+// A one-sided slope has converged if its relative error is below kConverged or, in a narrow type,
+// below this many times the square of the step. The error is relative to the slope plus
+// kSlopeFloor, so that a slope of zero can converge.
+constexpr double kConverged = 0x1p-12;
+constexpr double kConvergedInSquaredSteps = 16;
+constexpr double kSlopeFloor = 0x1p-4;
 
 Vector FiniteOutputsOnly(const Site& site, Vector v) {
   for (int64_t j = 0; j < v.size(); ++j) {
@@ -56,17 +63,19 @@ std::optional<Fault> VerifyNonFinite(const Site& site, const Vector& derivative,
   const bool on_bound = TurnInwards(site, u);
 
   const StepSweep sweep(site, u, v);
-  // An infinite slope shows as estimates that never settle.
-  const auto settled = [&](const Estimate& side) {
-    const double scale = std::abs(side.slope) + std::sqrt(Dot(v, v, v.all()).sum) * 0x1p-4;
-    return side.error < std::max(0x1p-12, 16 * FirstStep(site) * FirstStep(site)) * scale;
+  // An infinite slope shows as estimates that never converge.
+  const auto converged = [&](const Estimate& side) {
+    const double scale = std::abs(side.slope) + std::sqrt(Dot(v, v, v.all()).sum) * kSlopeFloor;
+    return side.error <
+           std::max(kConverged, kConvergedInSquaredSteps * FirstStep(site) * FirstStep(site)) *
+               scale;
   };
-  const bool finite_slopes =
-      settled(sweep.right()) &&
-      (on_bound || (settled(sweep.left()) && (rules.kinks == Kinks::kChecked || !sweep.kinked())));
+  const bool finite_slopes = converged(sweep.right()) &&
+                             (on_bound || (converged(sweep.left()) &&
+                                           (rules.kinks == Kinks::kChecked || !sweep.kinked())));
   if (!finite_slopes) return std::nullopt;
 
-  // Name one suspect and, for an input, the output that depends on it most.
+  // Report one element and, for an input, the output that depends on it most.
   const Vector candidate = candidates.Only({first, first + 1});
   const Vector& along = site.reverse() ? candidate : u;
   const int64_t j = site.reverse() ? Largest(SlopeAt(site, along, FirstStep(site)).value) : first;
@@ -115,7 +124,7 @@ std::optional<Fault> VerifyKinks(const Site& site, Rules rules, Random& random) 
     const Vector tied =
         Vector::Generate(u.size(), [&](int64_t k) { return site.x[k] == site.x[i] ? 1 : 0; });
     for (int64_t k = 0; k < u.size(); ++k) jump[k] *= 1 - tied[k];
-    // Zeros are kinks of too many functions to be moved together safely.
+    // Many functions have a kink at zero itself, so moving tied zeros together does not avoid one.
     if (site.x[i] == 0 || Dot(tied, tied, tied.all()).sum < 2) continue;
     Projector projector(site, tied, SlopeAt(site, tied, step));
     EntryResult result =

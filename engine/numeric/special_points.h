@@ -1,4 +1,5 @@
-// What a projection cannot see: claims that are not finite, and claims at kinks and ties.
+// Verifies what a projection cannot: analytic derivatives that are not finite, and those at kinks
+// and ties. Keeps no state between calls.
 #pragma once
 
 #include <optional>
@@ -7,13 +8,14 @@
 
 namespace gradgate::numeric {
 
-// `claim` has elements that are not finite. That is a fault if the function's slopes in those
-// directions are finite: on both sides alike, on the inner side of a bound, or at a judged kink.
+// `derivative` has elements that are not finite. That is a fault if the function's slopes in those
+// directions are finite: on both sides alike, on the inner side of a bound, or at a kink if the
+// rules check kinks.
 std::optional<Fault> VerifyNonFinite(const Site& site, const Vector& derivative, Rules rules,
                                      Random& random);
 
-// Tries the inputs whose gradient here differs most from the gradients just beside the site, alone
-// and moved together with the inputs that they are tied with. Reverse mode only.
+// Verifies the inputs whose gradient here differs most from the gradients just beside the site,
+// alone and moved together with the inputs that they are tied with. Reverse mode only.
 std::optional<Fault> VerifyKinks(const Site& site, Rules rules, Random& random);
 
 }  // namespace gradgate::numeric

@@ -1,6 +1,9 @@
-// The careful estimate of one slope, d/dt v·f(x + t·u) at 0, from about seventy calls: central and
-// one-sided differences at every step from 1/8 down to the limit of the input's type, each trusted
-// only as far as it agrees with its neighbours and with the noise seen at smaller steps.
+// An accurate estimate of one slope, d/dt v·f(x + t·u) at 0, from about seventy calls. It takes
+// central and one-sided differences at each step size from 1/8 down to the limit of the input's
+// type. The error of each difference is how far it is from those at the neighbouring steps, and at
+// least the noise seen at smaller steps. The difference with the least error is the estimate.
+//
+// The constructor makes all the calls. The object is immutable afterwards.
 #pragma once
 
 #include <cmath>
@@ -14,14 +17,16 @@
 namespace gradgate::numeric {
 
 struct Estimate {
+  // The error bar is this wide because `error` is itself a noisy estimate.
+  static constexpr double kErrorsPerBar = 4;
   double slope = 0;
   double error = kInfinity;
   double step = 0;
   // The function did not change at all.
   bool flat = false;
 
-  // How far the true slope can be. Wide, since `error` is itself a noisy estimate.
-  double bar() const { return 4 * error; }
+  // How far from `slope` the true slope can be.
+  double bar() const { return kErrorsPerBar * error; }
 };
 
 class StepSweep {
@@ -37,7 +42,8 @@ class StepSweep {
   // The one-sided slopes differ, or one of them is not known.
   bool kinked() const;
 
-  // The slopes that a derivative may claim: around the central one, or between the one-sided ones.
+  // The values that a correct derivative may have: around the central one, or between the one-sided
+  // ones.
   struct Interval {
     double middle;
     double radius;
@@ -45,7 +51,8 @@ class StepSweep {
   Interval Allowed() const;
 
   // A function can have one slope at large steps and another at small ones, as when it rounds
-  // inside. Finds a step at which `claimed` is the slope, clearly apart from the best estimate.
+  // inside. Finds a step at which the slope equals `analytic` and clearly differs from the best
+  // estimate.
   std::optional<Estimate> PlateauAt(double analytic) const;
 
  private:

@@ -14,6 +14,7 @@ namespace {
 
 // Partial sums this short, added in extended precision, lose no digit that matters.
 constexpr int64_t kPartialSum = 4096;
+// A median is taken from about this many elements.
 constexpr int64_t kSampleSize = 127;
 
 constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15U;
@@ -43,6 +44,7 @@ GRADGATE_VECTORISED Product PartialDot(const double* a, const double* b, int64_t
   return {sum, term_squares, a_squares};
 }
 
+// Hashes each index with the 32-bit finaliser of MurmurHash3, which vectorises well.
 GRADGATE_VECTORISED void FillHashed(double* out, int64_t size, uint64_t key, double scale) {
   const auto first_key = static_cast<uint32_t>(key);
   const auto second_key = static_cast<uint32_t>(key >> 32);

@@ -1,4 +1,5 @@
-// The flat array of doubles on which the checker does its own arithmetic.
+// The flat array of doubles on which the checker does its own arithmetic. Nothing here is
+// synchronised.
 #pragma once
 
 #include <cstdint>
@@ -59,7 +60,7 @@ void AdviseHugePages(double* data, int64_t size);
 // The sum of a[i]·b[i] over the terms in which b is not zero, so that b can mask a NaN in a.
 struct Product {
   double sum = 0;
-  // Of the terms, and of a alone.
+  // The sums of the squares of those terms, and of their a[i].
   double term_squares = 0;
   double a_squares = 0;
 
@@ -93,8 +94,8 @@ class Random {
   void FillSigned(const Vector& vector, Range range, double scale);
   Vector Signed(int64_t size, double scale);
 
-  // With all of a double's digits, and so with no ties: uniform in [0, 1); or bell-shaped, with
-  // mean 0 and variance 1.
+  // These use all of a double's digits, so that no two values are equal: uniform in [0, 1); or
+  // bell-shaped, with mean 0 and variance 1.
   void FillUniform(double* out, int64_t size);
   void FillBell(double* out, int64_t size);
 

@@ -10,7 +10,15 @@ namespace {
 
 // Just above the error of rounding one constant to float32.
 constexpr double kConstantRounding = 0.6 * kFloat32Epsilon;
+// The rounding error of a value that is computed in a few operations.
+constexpr double kRoundingInEpsilons = 4;
+// The rounding errors of a sum's terms add up to at most this many standard deviations.
+constexpr double kSumDeviations = 4;
+// A measured kink is multiplied by this, since random directions see only a part of it.
+constexpr double kKinkMargin = 4;
+// Random draws for measuring noise or a kink. Large functions get fewer for a kink.
 constexpr int kDraws = 6;
+constexpr int kDrawsIfLarge = 2;
 
 Product AnalyticSlope(const Site& site, const Vector& u, const Vector& v) {
   const Vector& other = site.reverse() ? u : v;
@@ -27,31 +35,42 @@ Vector RelativeDirection(const Site& site, Random& random) {
 // A derivative is only as exact as the function's largest outputs, which matters where it
 // saturates. Second differences show whether those are computed in float32.
 double SaturationError(const Site& site, const Vector& u, const Vector& v, Random& random) {
+  // The step is four float32 roundings. In float64, its second difference is far below
+  // kFloat64Noise.
+  constexpr double kLeastStep = 0x1p-21;
+  constexpr double kFloat64Noise = 0x1p-30;
+  // The function computes in float32 if more than one output in this many looks so.
+  constexpr int64_t kOutputsPerNoisyOne = 20;
   const Vector along = RelativeDirection(site, random);
-  const double step = std::max(0x1p-21, 4 * site.epsilon());
+  const double step = std::max(kLeastStep, kRoundingInEpsilons * site.epsilon());
   const Vector ahead = site.function->Evaluate(site.x, along, step);
   const Vector behind = site.function->Evaluate(site.x, along, -step);
   int64_t moved = 0, noisy = 0;
   for (int64_t j = 0; j < site.y.size(); ++j) {
     moved += ahead[j] != behind[j] ? 1 : 0;
     const bool rough =
-        std::abs(ahead[j] + behind[j] - 2 * site.y[j]) > 0x1p-30 * std::abs(site.y[j]);
+        std::abs(ahead[j] + behind[j] - 2 * site.y[j]) > kFloat64Noise * std::abs(site.y[j]);
     noisy += ahead[j] != behind[j] && (rough || ahead[j] == static_cast<float>(ahead[j])) ? 1 : 0;
   }
-  const double epsilon = 20 * noisy > moved ? kFloat32Epsilon : kFloat64Epsilon;
+  const double epsilon = kOutputsPerNoisyOne * noisy > moved ? kFloat32Epsilon : kFloat64Epsilon;
   double outputs = 0, inputs = 0;
   for (const Block& block : site.outputs())
     outputs += Measure(site.y, block).largest * std::sqrt(Dot(v, v, block).sum);
   for (const Block& block : site.inputs())
     inputs += std::sqrt(Dot(u, u, block).sum) / std::min(1.0, ScaleOf(site.x, block));
-  return 4 * epsilon * outputs * inputs;
+  return kRoundingInEpsilons * epsilon * outputs * inputs;
 }
 
-// The claim's own rounding noise, from second differences over changes just large enough to round
-// differently in float32. Capped, so that a claim that is simply erratic is not excused by it;
-// and not measured if the cap is less than the `excess` that it would have to explain.
+// The analytic derivative's own rounding noise, from second differences over changes just large
+// enough to round differently in float32. It is capped, so that an erratic derivative still fails.
+// Returns 0 without measuring if the cap is less than `excess`, the error that is left to explain.
 double AnalyticNoise(const Site& site, const Vector& u, const Vector& v, double analytic,
                      double excess, Random& random) {
+  constexpr double kCapInEpsilons = 64;
+  // Eight float32 roundings. It doubles with each draw.
+  constexpr double kFirstStep = 0x1p-20;
+  // The largest of a few draws underestimates the largest possible noise.
+  constexpr double kNoiseMargin = 3;
   const double epsilon = site.epsilon();
   const Vector dense = random.Signed(v.size(), Measure(v, v.all()).largest);
   const Vector wide = random.Signed(u.size(), Measure(u, u.all()).largest);
@@ -59,11 +78,11 @@ double AnalyticNoise(const Site& site, const Vector& u, const Vector& v, double 
   const Vector& other = site.reverse() ? u : v;
   const double scale =
       Measure(whole, whole.all()).rms * std::sqrt(Dot(other, other, other.all()).sum);
-  const double cap = 64 * std::max(epsilon, kFloat32Epsilon) * scale;
+  const double cap = kCapInEpsilons * std::max(epsilon, kFloat32Epsilon) * scale;
   if (excess > cap) return 0;
   double noise = 0;
   for (int draw = 0; draw < kDraws; ++draw) {
-    const double step = std::max(std::ldexp(0x1p-20, draw), 2 * epsilon);
+    const double step = std::max(std::ldexp(kFirstStep, draw), 2 * epsilon);
     const Vector along = RelativeDirection(site, random);
     const double share = random.Signed(1, 1)[0];
     double second = -2 * analytic;
@@ -80,7 +99,7 @@ double AnalyticNoise(const Site& site, const Vector& u, const Vector& v, double 
     }
     if (std::isfinite(second)) noise = std::max(noise, std::abs(second));
   }
-  return std::min(3 * noise, cap);
+  return std::min(kNoiseMargin * noise, cap);
 }
 
 // How far v·f is from being differentiable in the inputs that `held` leaves at zero: its one-sided
@@ -94,7 +113,7 @@ double KinkSize(const Site& site, const Vector& held, const Vector& v, Random& r
   };
   double size = 0;
   // A draw can miss a tie of a few inputs by chance.
-  for (int draw = 0; draw < (site.x.size() < kLargeSize ? kDraws : 2); ++draw) {
+  for (int draw = 0; draw < (site.x.size() < kLargeSize ? kDraws : kDrawsIfLarge); ++draw) {
     const Vector a = site.DrawDirection(random), b = site.DrawDirection(random);
     for (int64_t i = 0; i < held.size(); ++i) {
       if (held[i] != 0) a[i] = b[i] = 0;
@@ -104,9 +123,11 @@ double KinkSize(const Site& site, const Vector& held, const Vector& v, Random& r
       return slope(a, step) + slope(b, step) + slope(back, step);
     };
     // A kink is as large at every step. Noise and curvature are not.
-    const double near = excess(FirstStep(site) / 4), far = excess(FirstStep(site));
+    constexpr double kStepRatio = 4;
+    constexpr double kSameSize = 1.0 / 16;
+    const double near = excess(FirstStep(site) / kStepRatio), far = excess(FirstStep(site));
     if (!std::isfinite(near + far)) return kInfinity;
-    if (std::abs(near - far) < std::abs(far) / 16) size = std::max(size, std::abs(far));
+    if (std::abs(near - far) < std::abs(far) * kSameSize) size = std::max(size, std::abs(far));
   }
   return size;
 }
@@ -141,7 +162,8 @@ EntryResult VerifyEntry(const Site& site, Vector u, const Vector& v, const Entry
   const auto [first, inputs_moved] = FirstAndCount(u);
   if (inputs_moved == 0 || FirstAndCount(v).second == 0) return {};
   if (inputs_moved == 1) {
-    // The ladder goes down as far as the input is small, so it may as well start high.
+    // The sweep's smallest step shrinks with a small input, so starting with a large step loses
+    // nothing.
     u = u.Only({first, first + 1});
     const double scale =
         std::max(ScaleOf(site.x, BlockAt(site.inputs(), first)), std::abs(site.x[first]));
@@ -149,15 +171,16 @@ EntryResult VerifyEntry(const Site& site, Vector u, const Vector& v, const Entry
   }
   const Product analytic = AnalyticSlope(site, u, v);
   const StepSweep sweep(site, u, v, options.background);
-  // Along several inputs at once, a right subgradient need not lie between the one-sided slopes.
+  // Along several inputs at once, a correct subgradient need not lie between the one-sided slopes.
   if (sweep.kinked() && (options.rules.kinks == Kinks::kSkipped || inputs_moved > 1)) return {};
 
   const auto [middle, radius] = sweep.Allowed();
   const double epsilon = site.epsilon();
   const double size =
-      std::max(std::abs(analytic.sum), inputs_moved > 1 ? 4 * std::sqrt(analytic.term_squares) : 0);
-  double excess =
-      std::abs(analytic.sum - middle) - radius - std::max(kConstantRounding, 4 * epsilon) * size;
+      std::max(std::abs(analytic.sum),
+               inputs_moved > 1 ? kSumDeviations * std::sqrt(analytic.term_squares) : 0);
+  double excess = std::abs(analytic.sum - middle) - radius -
+                  std::max(kConstantRounding, kRoundingInEpsilons * epsilon) * size;
   excess -= options.rules.negligible * std::sqrt(Dot(u, u, u.all()).sum * Dot(v, v, v.all()).sum);
   if (!(excess > 0)) return {};
   if (const std::optional<Estimate> plateau = sweep.PlateauAt(analytic.sum)) {
@@ -167,7 +190,7 @@ EntryResult VerifyEntry(const Site& site, Vector u, const Vector& v, const Entry
       AnalyticNoise(site, u, v, analytic.sum, excess, random) + SaturationError(site, u, v, random);
   if (excess > 0 && !options.ties_kept) {
     const double kink = KinkSize(site, inputs_moved == 1 ? u : Vector(), v, random);
-    excess -= inputs_moved > 1 && kink > 0 ? kInfinity : 4 * kink;
+    excess -= inputs_moved > 1 && kink > 0 ? kInfinity : kKinkMargin * kink;
   }
   if (!(excess > 0)) return {};
   Fault fault = FaultAlong(site, u, v, analytic.sum, middle, radius);

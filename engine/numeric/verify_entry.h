@@ -1,9 +1,12 @@
-// Decides whether one claimed slope is wrong. Every failure of a derivative is a verdict of Try.
+// Decides whether one analytic slope, usually one Jacobian entry, is wrong. Every failure of a
+// finite derivative comes from VerifyEntry. Keeps no state between calls.
 //
-// A claim is acquitted if it lies within the ladder's bar; between the one-sided slopes of a kink;
-// within float32's rounding of the true slope, as a constant written for float32 is; within its own
-// measured noise; or within the size of a kink that other inputs put in the same outputs, since at
-// a three-way tie a right subgradient need not lie between any one input's slopes.
+// A slope passes if its error is within the sum of:
+//   - the step sweep's error bar or, at a kink, the interval between the one-sided slopes;
+//   - one float32 rounding, since constants are often written for float32;
+//   - the measured noise of the analytic derivative itself;
+//   - the size of any kink that other inputs put in the same outputs. At a three-way tie, a correct
+//     subgradient need not lie between the one-sided slopes of any one input.
 #pragma once
 
 #include <optional>
@@ -16,20 +19,20 @@
 
 namespace gradgate::numeric {
 
-// Which kinks have their claims judged.
+// Whether the derivative is checked at a kink.
 enum class Kinks {
-  // The user chose the values: a claim must lie between the one-sided slopes.
+  // The user chose the values: the derivative must lie between the one-sided slopes.
   kChecked,
-  // The checker chose them, so it holds the subject only to points where it is smooth.
+  // The checker chose the values: the derivative is checked only where the function is smooth.
   kSkipped,
 };
 
 struct Rules {
   Kinks kinks = Kinks::kChecked;
-  // An error in an entry below this is not held against the subject.
+  // An error in an entry below this is accepted.
   double negligible = 0;
-  // Nor is a gap of that size looked into, though an output of little weight could hide a fault in
-  // it.
+  // A projection's gap below `negligible` is not searched for a wrong entry. This saves calls, but
+  // can miss a fault in an output that has little weight.
   bool skip_negligible_gaps = false;
 };
 
@@ -50,13 +53,13 @@ struct Fault {
   std::vector<Region> input_regions, output_regions;
   // The central differences that `measured` was chosen from.
   std::vector<Estimate> estimates;
-  // Where: the site, and the direction and cotangent that show it.
+  // The point, and the direction and cotangent that show it.
   Vector x, u, v;
 };
 
 struct EntryResult {
   std::optional<Fault> fault;
-  // If the claim holds only at steps of this size, as when the function rounds inside.
+  // Set if the derivative is right only at steps of this size, as when the function rounds inside.
   std::optional<double> step;
 };
 
@@ -67,6 +70,7 @@ struct EntryOptions {
   bool ties_kept = false;
 };
 
+// Compares the analytic v·J·u with a StepSweep.
 EntryResult VerifyEntry(const Site& site, Vector u, const Vector& v, const EntryOptions& options,
                         Random& random);
 
