@@ -1,7 +1,7 @@
 # A GitHub Actions workflow: copy it to .github/workflows/. It checks the pull request's gradients,
 # and times its cases in turns with those of the branch that it is to be merged into.
 #
-# It assumes a runner with gradgate and its PyTorch installed, and cases in cases.py.
+# It assumes a runner with PyTorch and gradgate's wheel installed, and cases in cases.py.
 name: gradgate
 on: pull_request
 permissions:

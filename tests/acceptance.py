@@ -1,4 +1,4 @@
-"""Everything that has to hold on a GPU. In the unpacked archive, with the PyTorch that it is for:
+"""Everything that has to hold on a GPU. In the unpacked archive, with the host's own PyTorch:
 
 python -m tests.acceptance [--device cpu]
 """

@@ -12,12 +12,15 @@ import pytest
 from tests.support.service import ROOT
 
 ASSET = "1.0-0/micromamba-linux-64"
-# Creates the prefix that it is asked for, with a Bazel that says so.
+# Creates the prefix that it is asked for, with a Bazel that says so and a compiler that does nothing.
 MICROMAMBA = b"""#!/bin/sh
 while [ "$1" != --prefix ]; do shift; done
-mkdir -p "$2/bin" && printf '#!/bin/sh\\necho bazel ran\\n' >"$2/bin/bazel-real" && chmod +x "$2/bin/bazel-real"
+mkdir -p "$2/bin" "$2/include" && cd "$2/bin" || exit
+printf '#!/bin/sh\\necho bazel ran\\n' >bazel-real && echo '#!/bin/sh' >g++ && chmod +x bazel-real g++
 """
-PROGRAMS = "bash chmod curl dirname flock mkdir mv readlink rm sha256sum touch uname"
+PROGRAMS = (
+    "basename bash chmod cp curl dirname flock mkdir mv readlink rm sha256sum touch uname xargs"
+)
 
 
 @pytest.fixture

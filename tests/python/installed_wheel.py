@@ -1,34 +1,87 @@
-"""Run by `./dev test-wheel`, in a venv that has PyPI's PyTorch and the wheel."""
+"""The installed wheel. `./dev test-wheel` runs this in a new venv over each PyTorch that it tests."""
 
 import os
+import re
+import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
+import gradgate
 import pytest
+import torch
 
+from tests.faults import corpus
 from tests.support.examples import check_examples
-from tests.support.service import ROOT, Gradgate
+from tests.support.service import Gradgate
+
+PACKAGE = Path(gradgate.__file__).parent
+COMMAND = Path(sys.prefix) / "bin/gradgate"
 
 
-@pytest.mark.parametrize("where", ["local", "fleet"])
-def test_the_examples_from_the_wheel(tmp_path, where):
-    with Gradgate(tmp_path, Path(sys.prefix) / "bin/gradgate") as cli:
-        if where == "fleet":
-            cli.start_server()
-            cli.start_worker(slots=2)
-        check_examples(cli, Path(os.environ["WHEEL_TEST_LIBRARIES"]))
-        assert cli.json("check", "nn.Linear")["results"][0]["torch_build"].startswith("2.11.0")
+@pytest.fixture
+def cli(tmp_path):
+    with Gradgate(tmp_path, COMMAND) as installed:
+        yield installed
 
 
-def test_the_archive_runs_wherever_it_is_unpacked(tmp_path):
-    (archive,) = (ROOT / "dist").glob("*.tar.gz")
-    assert archive.stat().st_size < 50e6
-    with tarfile.open(archive) as unpacker:
-        unpacker.extractall(tmp_path / "any where", filter="data")
-    (program,) = tmp_path.glob("any where/gradgate-*/bin/gradgate")
-    with Gradgate(tmp_path, program) as cli:
-        server = cli.start_server()
-        cli.start_worker("--python", sys.executable)
-        cli.run("check", "nn.LSTM")
-        assert "/libraries-" not in Path(f"/proc/{server.pid}/maps").read_text()
+def test_the_command_uses_the_pytorch_that_it_was_installed_beside(cli):
+    assert PACKAGE.is_relative_to(sys.prefix)
+    (result,) = cli.json("check", "nn.Tanh/default", "--dtype", "float64")["results"]
+    assert result["torch_build"].startswith(torch.__version__)
+
+
+def test_the_command_does_not_import_pytorch():
+    command = [sys.executable, "-X", "importtime", COMMAND, "--version"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert done.stdout.split()[-1] == gradgate.__version__
+    assert "_gradgate_launcher" in done.stderr
+    assert not re.search(r"\| +torch$", done.stderr, re.MULTILINE)
+
+
+def test_the_program_loads_only_its_own_and_the_systems_libraries(cli):
+    mapped = Path(f"/proc/{cli.start_server().pid}/maps").read_text()
+    libraries = [Path(path) for path in re.findall(r" (/.*\.so[.\d]*)$", mapped, re.MULTILINE)]
+    foreign = {path for path in libraries if not path.is_relative_to(PACKAGE.resolve())}
+    assert len(foreign) < len(set(libraries))
+    assert {path.parts[1] for path in foreign} <= {"lib", "lib64", "usr"}
+
+
+@pytest.mark.parametrize("where", ["local", pytest.param("fleet", marks=pytest.mark.long)])
+def test_the_examples(cli, where):
+    if where == "fleet":
+        cli.start_server()
+        cli.start_worker(slots=2)
+    check_examples(cli, Path(os.environ["WHEEL_TEST_LIBRARIES"]))
+
+
+def test_every_planted_fault_is_found(cli):
+    count, missed = corpus.planted(cli, seed=0)
+    assert count >= 60
+    assert missed == []
+
+
+@pytest.mark.long
+def test_every_correct_subject_passes(cli):
+    count, wrong = corpus.awkward(cli, seed=0)
+    assert count >= 60
+    assert wrong == []
+
+
+@pytest.mark.parametrize(
+    "selectors",
+    [
+        "nn.LSTM nn.CTCLoss decomp.tanh_backward rnn.*/default",
+        pytest.param("nn.* decomp.* rnn.*", marks=pytest.mark.long),
+    ],
+)
+def test_the_catalogue_has_no_failure_but_pytorchs_known_issues(cli, selectors):
+    run = cli.json("check", *selectors.split(), status=None)
+    accepted = {"VERDICT_PASS", "VERDICT_KNOWN_ISSUE", "VERDICT_SKIPPED"}
+    wrong = [
+        f"{result['subject']}/{result['case']} {result['dtype']}: {result['message']}"
+        for result in run["results"]
+        if result["verdict"] not in accepted
+    ]
+    assert wrong == []
+    passed = {result["subject"] for result in run["results"] if result["verdict"] == "VERDICT_PASS"}
+    assert {subject.split(".")[0] for subject in passed} == {"nn", "decomp", "rnn"}

@@ -1,6 +1,6 @@
 // GCC 14 calls this where an exception meets noexcept, and only libstdc++ 14 has it. A PyTorch
-// wheel loads the system's libstdc++ first, which may be older, so what is loaded beside one brings
-// its own.
+// wheel loads the system's libstdc++ first, which may be older, so the example operator has its
+// own copy.
 #include <cxxabi.h>
 
 #include <exception>

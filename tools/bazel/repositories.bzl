@@ -43,7 +43,7 @@ def _prefix_repository_impl(ctx):
     search = ["-L{}/lib".format(libraries), "-Wl,-rpath,{}/lib".format(libraries)]
     python = "python" + _run(ctx, [libraries + "/bin/python", "-I", "-c", "import sysconfig; print(sysconfig.get_python_version())"])
     ctx.symlink("{}/include/{}".format(libraries, python), "python")
-    headers = ["App", "Argv", "Config", "Encoding", "ExtraValidators", "Formatter", "Option", "Split", "StringTools", "Validators"]
+    headers = ["App", "Argv", "Config", "Encoding", "ExtraValidators", "Formatter", "Option", "Split", "StringTools", "TypeTools", "Validators"]
     ctx.file("cli11.cc", "".join(["#include <CLI/impl/{}_inl.hpp>\n".format(name) for name in headers]))
     ctx.file("BUILD.bazel", _PUBLIC + "".join([
         _library(name, search + ["-Wl,--push-state,--as-needed"] + link + ["-Wl,--pop-state"])
@@ -78,7 +78,6 @@ print(json.dumps({
 
 def _torch_repository_impl(ctx):
     python = ctx.getenv("GRADGATE_BUILD_PYTHON") or _prefix(ctx, "GRADGATE_LIBRARIES") + "/bin/python"
-    ctx.getenv("GRADGATE_BUILD_TORCH")  # Changes when that interpreter's PyTorch does.
     torch = json.decode(_run(ctx, [python, "-I", "-c", _DESCRIBE_TORCH]).splitlines()[-1])
 
     # PyTorch's own headers only: a wheel also carries a protobuf, which must not shadow ours.
@@ -98,6 +97,7 @@ def _torch_repository_impl(ctx):
         includes = ["include", "include/torch/csrc/api/include"],
     ))
 
+# Only the example operator and its test twin use it. The product links nothing of PyTorch.
 torch_repository = repository_rule(implementation = _torch_repository_impl)
 
 def _cuda_repository_impl(ctx):

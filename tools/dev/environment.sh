@@ -57,8 +57,16 @@ create_prefix() {
     installer=$(pinned_folder micromamba.sha256)/micromamba
     export MAMBA_ROOT_PREFIX=$cache/mamba
   fi
-  CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
+  PIP_COMPILE=0 PIP_ROOT_USER_ACTION=ignore CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
     "$installer" env create --quiet --prefix "$prefix" --file "$file"
+}
+
+# Installs the requirements in the pin file $1 for the pinned interpreter, into the folder that is
+# the last argument. Any arguments between are for pip.
+install_packages() {
+  say "installing $1 into ${*: -1}"
+  "$libraries/bin/python" -m pip install --quiet --disable-pip-version-check --root-user-action=ignore \
+    --requirement "$pins/$1" "${@:2:$#-2}" --target "${@: -1}"
 }
 
 # Precompiles precompiled.h into the folder $1, once for each optimisation level that targets use.
@@ -101,9 +109,10 @@ bazel() {
     export GRADGATE_NVCC=${GRADGATE_NVCC-$(type -P nvcc)}
     export JAVA_HOME=$tools/lib/jvm CC=$libraries/bin/gcc PATH=$libraries/bin:$tools/bin:/usr/bin:/bin
     export GRADGATE_LIBRARIES=$libraries GRADGATE_LINTERS=$linters CPLUS_INCLUDE_PATH=$precompiled
-    # Bazel's helpers find their libraries relative to this output root.
+    # Bazel's helpers find their libraries relative to this output root, so a second build tree
+    # must be in it too. GRADGATE_OUTPUT_BASE names one.
     "$tools/bin/bazel-real" --output_user_root="$tools/share/bazel" \
-      ${GRADGATE_OUTPUT_BASE:+--output_base="$GRADGATE_OUTPUT_BASE"} \
+      ${GRADGATE_OUTPUT_BASE:+--output_base="$tools/share/bazel/$GRADGATE_OUTPUT_BASE"} \
       "$command" "$@"
   )
 }

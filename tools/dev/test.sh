@@ -3,9 +3,12 @@
 
 # shellcheck disable=SC2154  # The variables are environment.sh's.
 
-install_test_packages() {
-  "$libraries/bin/python" -m pip install --quiet --no-deps --disable-pip-version-check \
-    --root-user-action=ignore --target "$1" --requirement "$pins/python-tests.txt"
+# Puts the packages that only tests import on PYTHONPATH. The pin file lists their dependencies too.
+set_up_test_packages() {
+  local packages
+  packages=$(pinned_folder python-tests.txt)
+  once "$packages" install_packages python-tests.txt --no-deps
+  export PYTHONPATH=$packages${PYTHONPATH:+:$PYTHONPATH}
 }
 
 # conda-forge has no Prometheus. Debian's and Ubuntu's can be unpacked without being root.
@@ -19,10 +22,7 @@ unpack_prometheus() {
 
 # Names a PostgreSQL server, and puts the test packages on PYTHONPATH and, if it can be had, promtool on PATH.
 set_up_tests() {
-  local packages
-  packages=$(pinned_folder python-tests.txt)
-  once "$packages" install_test_packages
-  export PYTHONPATH=$packages${PYTHONPATH:+:$PYTHONPATH}
+  set_up_test_packages
   once "$(pinned_folder postgres.yml)" create_prefix postgres.yml
   GRADGATE_TEST_POSTGRES=$(pinned_folder postgres.yml)/bin
   once "$(pinned_folder kubernetes.yml)" create_prefix kubernetes.yml
