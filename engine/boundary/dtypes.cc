@@ -6,17 +6,19 @@
 namespace gradgate {
 namespace {
 
-// In the order of the enum.
-constexpr std::array<at::ScalarType, v1::Dtype_ARRAYSIZE> kTypes = {
-    at::ScalarType::Undefined, at::kDouble,      at::kFloat, at::kBFloat16, at::kHalf,
-    at::kComplexDouble,        at::kComplexFloat};
+// In the order of the API's enum, after DTYPE_UNSPECIFIED.
+constexpr std::array<Dtype, v1::Dtype_ARRAYSIZE - 1> kDtypes = {
+    Dtype::kFloat64, Dtype::kFloat32,    Dtype::kBFloat16,
+    Dtype::kFloat16, Dtype::kComplex128, Dtype::kComplex64};
 
 }  // namespace
 
-at::ScalarType ScalarTypeOf(v1::Dtype dtype) { return kTypes.at(dtype); }
+Dtype FromProto(v1::Dtype dtype) { return kDtypes.at(dtype - 1); }
 
-v1::Dtype DtypeOf(at::ScalarType type) {
-  return static_cast<v1::Dtype>((std::ranges::find(kTypes, type) - kTypes.begin()) % kTypes.size());
+v1::Dtype ToProto(Dtype dtype) {
+  const auto* found = std::ranges::find(kDtypes, dtype);
+  return found == kDtypes.end() ? v1::DTYPE_UNSPECIFIED
+                                : static_cast<v1::Dtype>(found - kDtypes.begin() + 1);
 }
 
 }  // namespace gradgate

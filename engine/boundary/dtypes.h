@@ -1,15 +1,15 @@
-// The API's dtypes as libtorch's.
+// The API's dtypes as the engine's.
 #pragma once
 
-#include <c10/core/ScalarType.h>
-
+#include "engine/tensor/types.h"
 #include "proto/run.pb.h"
 
 namespace gradgate {
 
-at::ScalarType ScalarTypeOf(v1::Dtype dtype);
+// Throws for DTYPE_UNSPECIFIED.
+Dtype FromProto(v1::Dtype dtype);
 
 // DTYPE_UNSPECIFIED for a type that gradgate does not check.
-v1::Dtype DtypeOf(at::ScalarType type);
+v1::Dtype ToProto(Dtype dtype);
 
 }  // namespace gradgate

@@ -1,7 +1,5 @@
 #include "engine/boundary/errors.h"
 
-#include <c10/util/Exception.h>
-
 #include <algorithm>
 #include <initializer_list>
 #include <new>
@@ -11,11 +9,6 @@
 namespace gradgate {
 namespace {
 
-std::function<std::string(const std::exception&)>& Describer() {
-  static std::function<std::string(const std::exception&)> describer;
-  return describer;
-}
-
 bool HasAny(std::string_view message, std::initializer_list<std::string_view> phrases) {
   return std::ranges::any_of(
       phrases, [&](std::string_view phrase) { return absl::StrContains(message, phrase); });
@@ -23,7 +16,7 @@ bool HasAny(std::string_view message, std::initializer_list<std::string_view> ph
 
 }  // namespace
 
-std::string_view LastWords(std::string_view message) {
+std::string_view StripTraceback(std::string_view message) {
   const size_t frame = message.rfind("  File \"");
   if (frame == std::string_view::npos) return message;
   size_t line = frame;
@@ -35,28 +28,20 @@ std::string_view LastWords(std::string_view message) {
 }
 
 std::string Describe(const std::exception& error) {
-  std::string message = Describer() ? Describer()(error) : "";
-  if (message.empty()) {
-    const auto* from_torch = dynamic_cast<const c10::Error*>(&error);
-    message = from_torch != nullptr ? from_torch->what_without_backtrace() : error.what();
-  }
+  std::string message = error.what();
   if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
-      HasAny(LastWords(message),
+      HasAny(StripTraceback(message),
              {"can't allocate memory", "out of memory", "MemoryError", "std::bad_alloc"})) {
     throw OutOfMemory{{"out of memory: " + message}};
   }
-  if (HasAny(LastWords(message), {"CUDA error", "CUDNN_STATUS_EXECUTION_FAILED"}))
+  if (HasAny(StripTraceback(message), {"CUDA error", "CUDNN_STATUS_EXECUTION_FAILED"}))
     throw Crashed{message};
   return message;
 }
 
-void SetErrorDescriber(std::function<std::string(const std::exception&)> describer) {
-  Describer() = std::move(describer);
-}
-
-bool MeansUnclaimed(const std::string& message) {
+bool MeansNotImplemented(const std::string& message) {
   return HasAny(
-      LastWords(message),
+      StripTraceback(message),
       {"NotImplementedError", "not implemented", "not been implemented", "not support",
        "not currently support", "not yet support", "once_differentiable", "setup_context",
        "no autograd formula", "have storage", "forward AD", "forward-mode", "use_reentrant"});

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <exception>
-#include <functional>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 namespace gradgate {
 
@@ -26,27 +26,21 @@ struct DerivativeRaised : Raised {
   using Raised::Raised;
 };
 
-// These two are no std::exception, so that nothing takes them for a refusal.
-// Out of memory, or a device fault: the process cannot be trusted further.
+// Out of memory, or a device fault: the process cannot be trusted further. It is no std::exception,
+// so that no handler takes it for a refusal.
 struct Crashed {
   std::string message;
 };
 struct OutOfMemory : Crashed {};
-// The user pressed Ctrl-C in a Python process of their own.
-struct Interrupted {};
 
-// The message, without libtorch's C++ stack. Throws Crashed if that is what the error means.
+// The error's message. Throws Crashed if that is what the error means.
 std::string Describe(const std::exception& error);
 
-// Lets Describe give the traceback of an error from Python. `describer` returns "" for other
-// errors.
-void SetErrorDescriber(std::function<std::string(const std::exception&)> describer);
-
 // The error itself, without the Python traceback before it, whose source lines may quote anything.
-std::string_view LastWords(std::string_view message);
+std::string_view StripTraceback(std::string_view message);
 
-// Whether a derivative's error says that the subject does not claim to have that derivative.
-bool MeansUnclaimed(const std::string& message);
+// Whether a derivative's error says that the subject does not implement that derivative.
+bool MeansNotImplemented(const std::string& message);
 
 // Runs the subject's code in `body`, and rethrows what it throws as `As`.
 template <typename As, typename Body>

@@ -1,8 +1,6 @@
-// The one abstraction: a subject has cases, and a case builds a function from tensors to tensors.
+// What is checked. A subject has cases, and a case builds a function from tensors to tensors.
 // Catalogue modules, dispatcher operators and Python code all become this.
 #pragma once
-
-#include <ATen/core/Tensor.h>
 
 #include <cstdint>
 #include <functional>
@@ -13,14 +11,15 @@
 #include <string>
 #include <vector>
 
+#include "engine/boundary/framework.h"
+
 namespace gradgate {
 
-using Tensors = std::vector<at::Tensor>;
-using Sizes = std::map<std::string, int64_t>;
+namespace v1 {
+class CheckResult;
+}
 
-// Takes one tensor for each Input. It may throw, draw from PyTorch's generators, and write to its
-// arguments; it must keep no other state that changes its results.
-using Function = std::function<Tensors(const Tensors&)>;
+using Sizes = std::map<std::string, int64_t>;
 
 struct Bounds {
   double low = -std::numeric_limits<double>::infinity();
@@ -38,18 +37,19 @@ struct Input {
   };
 
   std::string name;
-  at::Tensor value;
+  ArrayPtr value;
   Origin origin = Origin::kGiven;
   bool differentiable = true;
   Bounds bounds;
-  // The user's own leaf tensor, which the function may reach behind its arguments' back.
-  at::Tensor source;
-  // It does, so values are put into `source` for each call.
+  // The user's own leaf tensor, if there is one.
+  ArrayPtr source;
+  // The function uses `source` directly, as through a closure, so each call's values are put there.
   bool pinned = false;
 };
 
 struct Instance {
   std::vector<Input> inputs;
+  // Takes one tensor for each input.
   Function function;
   // Computes the same from the same inputs by other means. May be empty.
   Function reference;
@@ -64,15 +64,15 @@ struct Instance {
 };
 
 struct Setting {
-  at::ScalarType dtype = at::kDouble;
-  at::Device device = at::kCPU;
+  Dtype dtype = Dtype::kFloat64;
+  Device device;
   bool training = true;
   // Empty, `compiled` or `decomposed`.
   std::string variant;
   Sizes sizes;
   uint64_t seed = 0;
   // Drawn values are ones that this type holds too, so that a float64 twin has the same values.
-  std::optional<at::ScalarType> rounding;
+  std::optional<Dtype> rounding;
 };
 
 struct NamedSize {
@@ -90,12 +90,17 @@ struct KnownIssue {
   std::string about;
   // Names, as on the command line. Empty: all.
   std::set<std::string> checks;
-  std::set<at::ScalarType> dtypes;
+  std::set<Dtype> dtypes;
   std::set<std::string> devices;
   // It is in this mode only.
   std::optional<bool> training;
-  // It shows only with `--checks all`, or only at some seeds, so its absence is no news.
+  // It shows only with `--checks all`, or only at some seeds, so its absence is not reported.
   bool elusive = false;
+  // Whether the fault is there in this PyTorch. Empty: it is.
+  std::function<bool()> reproduces;
+  // Whether a failed check, with its message, sizes, profile and mismatch, is this fault. The check
+  // then goes on, to find any other failure. Empty: every failure is this fault.
+  std::function<bool(const v1::CheckResult&)> explains;
 };
 
 struct Case {
@@ -103,10 +108,10 @@ struct Case {
   std::vector<NamedSize> sizes;
   std::function<Instance(const Setting&)> build;
   // Others are skipped. Empty: any that the forward accepts.
-  std::vector<at::ScalarType> dtypes;
+  std::vector<Dtype> dtypes;
   std::set<std::string> devices;
-  // Building or calling it must raise an error that contains this.
-  std::optional<std::string> error;
+  // If there are any, building or calling it must raise an error that contains one of these.
+  std::vector<std::string> errors;
   std::vector<KnownIssue> known_issues;
   // Why it cannot run on this PyTorch, if so.
   std::string unavailable;
@@ -118,7 +123,7 @@ struct Subject {
   std::string name;
   std::vector<Case> cases;
   // To run when the user names none. Empty: the usual three.
-  std::vector<at::ScalarType> default_dtypes;
+  std::vector<Dtype> default_dtypes;
 };
 
 }  // namespace gradgate

@@ -1,8 +1,9 @@
 // Draws a case's tensors: seeded, and the same values in every dtype and device, up to rounding.
 #pragma once
 
-#include "engine/numeric/vector.h"
 #include "engine/boundary/subject.h"
+#include "engine/numeric/vector.h"
+#include "engine/tensor/tensor.h"
 
 namespace gradgate {
 
@@ -12,13 +13,13 @@ class Maker {
 
   // Bell-shaped with no bounds, uniform between two, and falling away from a single one. Complex
   // values have both parts so.
-  Input Draw(std::string name, at::IntArrayRef shape, Bounds bounds = {});
+  Input Draw(std::string name, const Ints& shape, Bounds bounds = {});
 
   // Uniform in [0, end).
-  at::Tensor Integers(at::IntArrayRef shape, int64_t end);
+  Tensor Integers(const Ints& shape, int64_t end);
 
   // `values`, which may be real where the dtype is complex, in the setting's dtype and device.
-  at::Tensor Convert(const at::Tensor& values) const;
+  Tensor Convert(const Tensor& values) const;
 
  private:
   Setting setting_;
