@@ -41,7 +41,8 @@ void Fill(std::span<double> values, const Bounds& bounds, numeric::Random& rando
   random.FillBell(values.data(), std::ssize(values));
   if (!low && !high) return;
   for (double& value : values) {
-    value = low ? (bounds.low + kMargin) + std::abs(value) : (bounds.high - kMargin) - std::abs(value);
+    value =
+        low ? (bounds.low + kMargin) + std::abs(value) : (bounds.high - kMargin) - std::abs(value);
   }
 }
 

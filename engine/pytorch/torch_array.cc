@@ -84,7 +84,8 @@ class TorchArray final : public Array {
     } else if (elements != nullptr && part == Dtype::kBFloat16) {
       Widen(static_cast<const uint16_t*>(elements), count, out);
     } else {
-      CopyTo(out, count * sizeof(double), IsComplex(dtype()) ? Dtype::kComplex128 : Dtype::kFloat64);
+      CopyTo(out, count * sizeof(double),
+             IsComplex(dtype()) ? Dtype::kComplex128 : Dtype::kFloat64);
     }
   }
 
@@ -93,7 +94,8 @@ class TorchArray final : public Array {
     const TorchArray now(tensor_);
     const size_t size = now.numel() * tensor_.Attr("itemsize").AsInt();
     if (size == 0) return "";
-    if (const void* elements = now.HostElements()) return {static_cast<const char*>(elements), size};
+    if (const void* elements = now.HostElements())
+      return {static_cast<const char*>(elements), size};
     std::string bytes(size, '\0');
     now.CopyTo(bytes.data(), size, now.dtype());
     return bytes;

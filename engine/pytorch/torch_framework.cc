@@ -37,7 +37,8 @@ struct GradScope final : Scope, GradMode {
 class TorchFramework final : public Framework {
  public:
   bool HasDevice(const Device& device) override {
-    return device.is_cpu() || (device.is_cuda() && py::Import("torch.cuda", "is_available")().AsBool());
+    return device.is_cpu() ||
+           (device.is_cuda() && py::Import("torch.cuda", "is_available")().AsBool());
   }
 
   ArrayPtr NewArray(const ArrayType& type, const Ints& sizes, const Ints& strides,
@@ -50,7 +51,9 @@ class TorchFramework final : public Framework {
     fill(data);
     if (IsComplex(type.dtype)) values = Tensor(Torch("view_as_complex")({values})).detach();
     if (!strides.empty()) {
-      values = Tensor(Torch("empty_strided")({sizes, strides}, {{"dtype", type.dtype}, {"device", type.device}})).copy_(values);
+      values = Tensor(Torch("empty_strided")({sizes, strides},
+                                             {{"dtype", type.dtype}, {"device", type.device}}))
+                   .copy_(values);
     } else if (!type.device.is_cpu()) {
       values = values.to(type.device, type.dtype);
     } else if (type.dtype != Dtype::kFloat64) {
@@ -65,13 +68,15 @@ class TorchFramework final : public Framework {
     if (data == nullptr) return nullptr;
     // This frees the graph, which may hold the memory too.
     array = Wrap(Unwrap(array).detach());
-    if (!py::Import("gradgate._private", "owns_memory_alone")({Unwrap(array)}).AsBool()) return nullptr;
+    if (!py::Import("gradgate._private", "owns_memory_alone")({Unwrap(array)}).AsBool())
+      return nullptr;
     return {std::const_pointer_cast<Array>(array), data};
   }
 
   std::string Serialize(const std::map<std::string, ArrayPtr>& arrays) override {
     const py::Object tensors = py::Dict();
-    for (const auto& [name, array] : arrays) tensors.SetItem(name, Unwrap(array).detach().to(Device()));
+    for (const auto& [name, array] : arrays)
+      tensors.SetItem(name, Unwrap(array).detach().to(Device()));
     const py::Object file = py::Import("io", "BytesIO")();
     Torch("save")({tensors, file});
     return file.Method("getvalue").AsBytes();
@@ -79,8 +84,9 @@ class TorchFramework final : public Framework {
 
   Arrays PullBack(const Arrays& outputs, const Arrays& cotangents, const Arrays& inputs,
                   Backward backward) override {
-    return Wrap(TensorsOf(Autograd("pull_back")({Unwrap(outputs), Unwrap(cotangents), Unwrap(inputs),
-                                 backward != Backward::kFree, backward == Backward::kDifferentiable})));
+    return Wrap(TensorsOf(Autograd("pull_back")({Unwrap(outputs), Unwrap(cotangents),
+                                                 Unwrap(inputs), backward != Backward::kFree,
+                                                 backward == Backward::kDifferentiable})));
   }
 
   Arrays PullBackIntoLeaves(const Arrays& outputs, const Arrays& cotangents, const Arrays& leaves,
@@ -92,7 +98,8 @@ class TorchFramework final : public Framework {
   Pushed PushForward(const Function& function, const Arrays& inputs, const Arrays& tangents,
                      bool nestable) override {
     const Entered level(Autograd("ForwardMode")({nestable}));
-    const Arrays duals = Wrap(TensorsOf(level.manager().Method("duals", {Unwrap(inputs), Unwrap(tangents)})));
+    const Arrays duals =
+        Wrap(TensorsOf(level.manager().Method("duals", {Unwrap(inputs), Unwrap(tangents)})));
     const py::Objects parts = level.manager().Method("split", {Unwrap(function(duals))}).Items();
     return {Wrap(TensorsOf(parts[0])), Wrap(TensorsOf(parts[1]))};
   }
@@ -102,7 +109,8 @@ class TorchFramework final : public Framework {
   }
 
   GraphFacts InspectGraph(const Arrays& outputs, uint64_t first_node) override {
-    const py::Object facts = py::Import("gradgate._graph", "inspect")({Unwrap(outputs), first_node});
+    const py::Object facts =
+        py::Import("gradgate._graph", "inspect")({Unwrap(outputs), first_node});
     return {.leaves = Wrap(TensorsOf(facts.Attr("leaves"))),
             .custom_leaves = Wrap(TensorsOf(facts.Attr("custom_leaves"))),
             .refuses_backward = facts.Attr("refuses_backward").AsBool(),
@@ -131,7 +139,8 @@ class TorchFramework final : public Framework {
   }
 
   std::unique_ptr<Scope> DrawNarrowly(Dtype wide, Dtype narrow) override {
-    return std::make_unique<Entered>(Generators("drawn_narrowly")({RealType(wide), RealType(narrow)}));
+    return std::make_unique<Entered>(
+        Generators("drawn_narrowly")({RealType(wide), RealType(narrow)}));
   }
 
   std::unique_ptr<Scope> ScaleNarrowDraws(double factor) override {

@@ -236,10 +236,10 @@ const Object& Import(Name module, Name attribute) {
 
 Object Function(Body body) {
   // CPython keeps every kind of function as a PyCFunction, and casts it back by the flags.
-  static PyMethodDef definition = {
-      "function",
-      // NOLINTNEXTLINE(bugprone-casting-through-void)
-      reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(CallBody)), METH_FASTCALL, nullptr};
+  static PyMethodDef definition = {"function",
+                                   // NOLINTNEXTLINE(bugprone-casting-through-void)
+                                   reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(CallBody)),
+                                   METH_FASTCALL, nullptr};
   const Object capsule = Object::Steal(PyCapsule_New(
       new Body(std::move(body)), nullptr, [](PyObject* freed) { delete BodyOf(freed); }));
   return Object::Steal(PyCFunction_NewEx(&definition, capsule.get(), nullptr));

@@ -40,8 +40,8 @@ class Name {
 };
 
 class Object;
+struct Keyword;
 using Objects = std::vector<Object>;
-using Keyword = std::pair<Name, Object>;
 using Arguments = std::initializer_list<Object>;
 using Keywords = std::initializer_list<Keyword>;
 
@@ -96,7 +96,7 @@ class Object {
 
   // f({x, 1}, {{"dim", 0}}) is f(x, 1, dim=0). Keywords make a call slower.
   Object operator()(Arguments arguments = {}, Keywords keywords = {}) const;
-  Object Apply(std::span<const Object> arguments, std::span<const Keyword> keywords = {}) const;
+  Object Apply(std::span<const Object> arguments, std::span<const Keyword> keywords) const;
   Object Method(Name name, Arguments arguments = {}, Keywords keywords = {}) const;
 
   bool AsBool() const;
@@ -125,6 +125,11 @@ class Object {
 
   // Null for None.
   _object* object_ = nullptr;
+};
+
+struct Keyword {
+  Name name;
+  Object value;
 };
 
 Object Tuple(Arguments items);

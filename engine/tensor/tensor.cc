@@ -14,7 +14,9 @@ int64_t Tensor::size(int64_t dim) const { return Method("size", {dim}).AsInt(); 
 int64_t Tensor::dim() const { return Method("dim").AsInt(); }
 int64_t Tensor::numel() const { return Method("numel").AsInt(); }
 Dtype Tensor::dtype() const { return Attr("dtype").AsDtype(); }
-Device Tensor::device() const { return is_cpu() ? Device() : Device::Parse(Attr("device").AsString()); }
+Device Tensor::device() const {
+  return is_cpu() ? Device() : Device::Parse(Attr("device").AsString());
+}
 bool Tensor::is_cpu() const { return Attr("is_cpu").AsBool(); }
 bool Tensor::is_contiguous() const { return Method("is_contiguous").AsBool(); }
 bool Tensor::requires_grad() const { return Attr("requires_grad").AsBool(); }
@@ -43,9 +45,13 @@ Tensor Tensor::sqrt() const { return Call("sqrt"); }
 Tensor Tensor::square() const { return Call("square"); }
 Tensor Tensor::tanh() const { return Call("tanh"); }
 Tensor Tensor::pow(const Operand& exponent) const { return Call("pow", {exponent}); }
-Tensor Tensor::clamp(const Operand& low, const Operand& high) const { return Call("clamp", {low, high}); }
+Tensor Tensor::clamp(const Operand& low, const Operand& high) const {
+  return Call("clamp", {low, high});
+}
 Tensor Tensor::clamp_min(const Operand& low) const { return Call("clamp_min", {low}); }
-Tensor Tensor::floor_divide(const Operand& divisor) const { return Call("floor_divide", {divisor}); }
+Tensor Tensor::floor_divide(const Operand& divisor) const {
+  return Call("floor_divide", {divisor});
+}
 Tensor Tensor::logical_and(const Tensor& other) const { return Call("logical_and", {other}); }
 
 Tensor Tensor::sum() const { return Call("sum"); }
@@ -68,19 +74,31 @@ Tensor Tensor::squeeze(int64_t dim) const { return Call("squeeze", {dim}); }
 Tensor Tensor::unsqueeze(int64_t dim) const { return Call("unsqueeze", {dim}); }
 Tensor Tensor::flatten(int64_t first, int64_t last) const { return Call("flatten", {first, last}); }
 // The method is a Python wrapper around this function.
-Tensor Tensor::unflatten(int64_t dim, const Ints& sizes) const { return Tensor(Torch("unflatten")({*this, dim, sizes})); }
+Tensor Tensor::unflatten(int64_t dim, const Ints& sizes) const {
+  return Tensor(Torch("unflatten")({*this, dim, sizes}));
+}
 Tensor Tensor::reshape(const Ints& sizes) const { return Call("reshape", {sizes}); }
 Tensor Tensor::reshape_as(const Tensor& other) const { return Call("reshape_as", {other}); }
 Tensor Tensor::view(const Ints& sizes) const { return Call("view", {sizes}); }
 Tensor Tensor::expand(const Ints& sizes) const { return Call("expand", {sizes}); }
 Tensor Tensor::expand_as(const Tensor& other) const { return Call("expand_as", {other}); }
-Tensor Tensor::as_strided(const Ints& sizes, const Ints& strides) const { return Call("as_strided", {sizes, strides}); }
+Tensor Tensor::as_strided(const Ints& sizes, const Ints& strides) const {
+  return Call("as_strided", {sizes, strides});
+}
 
-Tensor Tensor::narrow(int64_t dim, int64_t first, int64_t count) const { return Call("narrow", {dim, first, count}); }
+Tensor Tensor::narrow(int64_t dim, int64_t first, int64_t count) const {
+  return Call("narrow", {dim, first, count});
+}
 Tensor Tensor::select(int64_t dim, int64_t index) const { return Call("select", {dim, index}); }
-Tensor Tensor::gather(int64_t dim, const Tensor& index) const { return Call("gather", {dim, index}); }
-Tensor Tensor::index_select(int64_t dim, const Tensor& index) const { return Call("index_select", {dim, index}); }
-Tensor Tensor::index_add(int64_t dim, const Tensor& index, const Tensor& source) const { return Call("index_add", {dim, index, source}); }
+Tensor Tensor::gather(int64_t dim, const Tensor& index) const {
+  return Call("gather", {dim, index});
+}
+Tensor Tensor::index_select(int64_t dim, const Tensor& index) const {
+  return Call("index_select", {dim, index});
+}
+Tensor Tensor::index_add(int64_t dim, const Tensor& index, const Tensor& source) const {
+  return Call("index_add", {dim, index, source});
+}
 Tensor Tensor::flip(const Ints& dims) const { return Call("flip", {dims}); }
 Tensor Tensor::roll(int64_t shift) const { return Call("roll", {shift}); }
 
@@ -105,7 +123,9 @@ Tensor Tensor::slice(int64_t dim, int64_t first, int64_t end) const {
   return narrow(dim, position(first), std::max<int64_t>(0, position(end) - position(first)));
 }
 
-Tensors Tensor::chunk(int64_t count, int64_t dim) const { return TensorsOf(Method("chunk", {count, dim})); }
+Tensors Tensor::chunk(int64_t count, int64_t dim) const {
+  return TensorsOf(Method("chunk", {count, dim}));
+}
 Tensors Tensor::unbind(int64_t dim) const { return TensorsOf(Method("unbind", {dim})); }
 
 Tensors TensorsOf(const py::Object& sequence) {

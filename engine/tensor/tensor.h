@@ -1,5 +1,5 @@
-// A torch.Tensor of the running interpreter. Each method calls the Python method of its name, and so
-// costs about a microsecond more than the operator does. Needs the GIL, as python.h says.
+// A torch.Tensor of the running interpreter. Each method calls the Python method of its name, and
+// so costs about a microsecond more than the operator does. Needs the GIL, as python.h says.
 #pragma once
 
 #include <type_traits>

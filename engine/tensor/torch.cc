@@ -7,9 +7,9 @@ namespace gradgate {
 namespace {
 
 // In the order of Dtype.
-constexpr auto kDtypeNames = std::to_array<py::Name>({"float64", "float32", "bfloat16", "float16",
-                                                      "complex128", "complex64", "complex32",
-                                                      "int64", "int32", "uint8", "bool"});
+constexpr auto kDtypeNames =
+    std::to_array<py::Name>({"float64", "float32", "bfloat16", "float16", "complex128", "complex64",
+                             "complex32", "int64", "int32", "uint8", "bool"});
 
 using DtypeTable = std::vector<std::pair<Dtype, py::Object>>;
 

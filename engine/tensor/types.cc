@@ -32,7 +32,8 @@ Dtype ComplexType(Dtype dtype) {
 
 Device Device::Parse(const std::string& text) {
   const size_t colon = text.find(':');
-  return {text.substr(0, colon), colon == std::string::npos ? -1 : std::stoi(text.substr(colon + 1))};
+  return {text.substr(0, colon),
+          colon == std::string::npos ? -1 : std::stoi(text.substr(colon + 1))};
 }
 
 std::string Device::str() const { return index < 0 ? type : type + ":" + std::to_string(index); }
