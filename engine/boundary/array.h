@@ -73,7 +73,7 @@ class Array {
   // These two change the tensor itself, which must be a leaf.
   virtual void RequireGrad() const = 0;
   // It takes the memory, type and shape of `other`.
-  virtual void SetData(const Array& other) const = 0;
+  virtual void SetData(const Array& other) const noexcept = 0;
 };
 
 // With `inner` between the elements of a row, and `padding` after each row.

@@ -26,6 +26,12 @@ struct DerivativeRaised : Raised {
   using Raised::Raised;
 };
 
+// From a case's build: this PyTorch lacks what the case needs, so it is skipped. Like Crashed, it
+// is no std::exception.
+struct Unavailable {
+  std::string reason;
+};
+
 // Out of memory, or a device fault: the process cannot be trusted further. It is no std::exception,
 // so that no handler takes it for a refusal.
 struct Crashed {

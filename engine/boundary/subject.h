@@ -113,8 +113,6 @@ struct Case {
   // If there are any, building or calling it must raise an error that contains one of these.
   std::vector<std::string> errors;
   std::vector<KnownIssue> known_issues;
-  // Why it cannot run on this PyTorch, if so.
-  std::string unavailable;
   // Whether `gradgate bench` times it when the selector names no case.
   bool timed = true;
 };

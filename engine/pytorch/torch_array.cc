@@ -134,8 +134,8 @@ class TorchArray final : public Array {
 
   void RequireGrad() const override { tensor_.Method("requires_grad_"); }
 
-  void SetData(const Array& other) const override {
-    tensor_.SetAttr("data", Of(other).tensor_);
+  void SetData(const Array& other) const noexcept override {
+    py::CleanUp([&] { tensor_.SetAttr("data", Of(other).tensor_); });
     type_.reset();
     sizes_.reset();
     strides_.reset();
@@ -153,6 +153,12 @@ class TorchArray final : public Array {
   mutable std::optional<ArrayType> type_;
   mutable std::optional<Ints> sizes_, strides_;
   mutable std::optional<bool> dense_;
+};
+
+struct OnArrays {
+  TensorFunction function;
+
+  Arrays operator()(const Arrays& arguments) const { return Wrap(function(Unwrap(arguments))); }
 };
 
 }  // namespace
@@ -174,9 +180,16 @@ Arrays Wrap(Tensors tensors) {
 
 Function Wrap(TensorFunction function) {
   if (!function) return nullptr;
-  return [function = std::move(function)](const Arrays& arguments) {
-    return Wrap(function(Unwrap(arguments)));
-  };
+  return OnArrays{std::move(function)};
+}
+
+TensorFunction Unwrap(const Function& function) {
+  if (const auto* wrapped = function.target<OnArrays>()) return wrapped->function;
+  return [function](const Tensors& arguments) { return Unwrap(function(Wrap(arguments))); };
+}
+
+Tensors PythonFunction::operator()(const Tensors& arguments) const {
+  return TensorsOf(callable({arguments}));
 }
 
 Tensor Unwrap(const ArrayPtr& array) { return array ? TorchArray::Of(*array).tensor() : Tensor(); }

@@ -2,7 +2,7 @@
 
 from . import _compatibility
 
-_compatibility.require_matching_build()
+_compatibility.require_torch()
 
 from . import nn  # noqa: E402
 from ._case import Call, KnownIssue, case  # noqa: E402

@@ -3,12 +3,13 @@
 import inspect
 import operator
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import nn
 
-from . import _jax, _state, _structure, _variants
+from . import _jax, _private, _state, _structure, _variants
 from ._case import Call
 from ._make import Make
 from ._model import Function, Input, Instance, Origin
@@ -46,10 +47,10 @@ def _members(module: nn.Module) -> list[tuple[str, dict[str, Any], str, Origin]]
     """Each place in `module` that holds a tensor. A shared tensor has several."""
     members = []
     for prefix, owner in module.named_modules():
-        # A scripted module keeps them in wrappers that act as dictionaries.
-        holders: Any = (
-            (owner._parameters, Origin.PARAMETER),
-            (owner._buffers, Origin.BUFFER),
+        parameters, buffers = _private.members_of(owner)
+        holders = (
+            (parameters, Origin.PARAMETER),
+            (buffers, Origin.BUFFER),
             (vars(owner), Origin.BUFFER),
         )
         for holder, origin in holders:
@@ -57,6 +58,27 @@ def _members(module: nn.Module) -> list[tuple[str, dict[str, Any], str, Origin]]
                 if isinstance(value, torch.Tensor) and value.grad_fn is None:
                     members.append((f"{prefix}.{key}" if prefix else key, holder, key, origin))
     return members
+
+
+@dataclass
+class FlatFunction:
+    """The user's function, called on a flat list of tensors."""
+
+    function: Callable[..., Any]
+    # From the list to the function's positional and keyword arguments.
+    arguments: Callable[[Tensors], Any]
+    slots: list[Slot]
+    state: _state.State
+
+    def __call__(self, tensors: Tensors) -> Tensors:
+        kept = [holder[key] for holder, key, _ in self.slots]
+        for holder, key, index in self.slots:
+            holder[key] = tensors[index]
+        try:
+            return _structure.tensors_in(self.state.call(self.function, *self.arguments(tensors)))
+        finally:
+            for (holder, key, _), tensor in zip(self.slots, kept, strict=True):
+                holder[key] = tensor
 
 
 class Binder:
@@ -207,14 +229,4 @@ class Binder:
             modules, [*self._others, *_state.neighbours(self._call.function).values()]
         )
 
-        def flat(tensors: Tensors) -> Tensors:
-            kept = [holder[key] for holder, key, _ in slots]
-            for holder, key, index in slots:
-                holder[key] = tensors[index]
-            try:
-                return _structure.tensors_in(state.call(function, *arguments(tensors)))
-            finally:
-                for (holder, key, _), tensor in zip(slots, kept, strict=True):
-                    holder[key] = tensor
-
-        return flat
+        return FlatFunction(function, arguments, slots, state)

@@ -1,6 +1,7 @@
-"""The Python executor. A worker runs this file with the user's interpreter."""
+"""The executor. A worker runs this file with the user's interpreter."""
 
 import faulthandler
+import gc
 import importlib.util
 import signal
 import sys
@@ -8,6 +9,12 @@ from pathlib import Path
 
 
 def main() -> None:
+    # This file is read by whichever interpreter was named, however old.
+    if sys.version_info < (3, 10):  # noqa: UP036
+        sys.exit(
+            f"gradgate needs Python 3.10 or later, and {sys.executable} is"
+            f" {sys.version.split()[0]}. Choose another interpreter with --python PATH."
+        )
     # A crash prints where it happened, and so does a timeout, which the worker signals.
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1, all_threads=False, chain=False)
@@ -20,10 +27,14 @@ def main() -> None:
     spec = importlib.util.spec_from_file_location("gradgate", folder / "__init__.py")
     assert spec is not None and spec.loader is not None
     sys.modules["gradgate"] = package = importlib.util.module_from_spec(spec)
+    # Importing PyTorch makes many objects and little garbage. Not collecting saves a tenth of its time.
+    gc.disable()
     try:
         spec.loader.exec_module(package)
     except ImportError as error:
         sys.exit(str(error))
+    gc.freeze()
+    gc.enable()
 
     import torch
 

@@ -8,7 +8,8 @@ from typing import Any
 import torch
 
 from . import _engine
-from ._structure import graph_nodes
+from ._graph import graph_nodes
+from ._private import version_of
 
 
 def _symmetric(x: torch.Tensor) -> torch.Tensor:
@@ -89,13 +90,13 @@ class Make:
         )
 
     def _remember(self, made: Made) -> torch.Tensor:
-        made.version = made.tensor._version
+        made.version = version_of(made.tensor)
         self._made[id(made.tensor)] = made
         return made.tensor
 
     def _record(self, tensor: torch.Tensor) -> Made | None:
         made = self._made.get(id(tensor))
-        return Made(tensor) if made is not None and made.version != tensor._version else made
+        return Made(tensor) if made is not None and made.version != version_of(tensor) else made
 
     def _derived(self, tensor: torch.Tensor) -> bool:
         """Whether `tensor` was computed from one that was made here."""

@@ -70,12 +70,13 @@ class State:
         self._attributes = [vars(module) for module in modules]
         reachable = [*values, *(value for held in self._attributes for value in held.values())]
         self._generators = [*_python_generators(), *filter(None, map(_accessors, reachable))]
-        self._restores: list[Restore] | None = None
+        # None until the first call.
+        self.restores: list[Restore] | None = None
 
     def call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        if self._restores is None:
+        if self.restores is None:
             return self._first_call(function, args, kwargs)
-        for restore in self._restores:
+        for restore in self.restores:
             restore()
         return function(*args, **kwargs)
 
@@ -86,13 +87,13 @@ class State:
             {k: v for k, v in held.items() if type(v) in _SCALARS} for held in self._attributes
         ]
         result = function(*args, **kwargs)
-        self._restores = []
+        self.restores = []
         for (get, put), state in zip(self._generators, states, strict=True):
             if not _same(get(), state):
-                self._restores.append(functools.partial(put, state))
+                self.restores.append(functools.partial(put, state))
         for held, before in zip(self._attributes, scalars, strict=True):
             if any(held.get(key) is not value for key, value in before.items()):
-                self._restores.append(functools.partial(held.update, before))
+                self.restores.append(functools.partial(held.update, before))
         return result
 
 

@@ -72,15 +72,3 @@ def tensors_in(value: Any, depth: int = 0) -> Tensors:
     return [
         tensor for _, child in _children(value) or () for tensor in tensors_in(child, depth + 1)
     ]
-
-
-def graph_nodes(tensors: Tensors) -> set[Any]:
-    """Every node of the autograd graph behind `tensors`."""
-    pending: list[Any] = [tensor.grad_fn for tensor in tensors]
-    nodes = set()
-    while pending:
-        node = pending.pop()
-        if node is not None and node not in nodes:
-            nodes.add(node)
-            pending += [edge[0] for edge in node.next_functions]
-    return nodes

@@ -2,16 +2,17 @@
 
 import traceback
 from pathlib import Path
-from types import TracebackType
 
 _OURS = str(Path(__file__).parent)
-# The innermost frames say the most.
+# Only this many of the innermost frames are shown.
 _MAX_FRAMES = 12
 
 
-def describe(error: BaseException, trace: TracebackType | None) -> str:
+def describe(error: BaseException) -> str:
     frames = [
-        frame for frame in traceback.extract_tb(trace) if not frame.filename.startswith(_OURS)
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith(_OURS)
     ]
     lines = traceback.format_list(frames[-_MAX_FRAMES:])
     if lines:

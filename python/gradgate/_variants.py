@@ -4,32 +4,30 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
-from ._structure import graph_nodes, tensors_in
+from . import _private
+from ._graph import graph_nodes
+from ._structure import tensors_in
 
 Anything = Callable[..., Any]
 
 
 def _compiled(function: Anything) -> Anything:
-    # Past a few recompilations of one function PyTorch would fall back to eager, without a word.
+    # Past a few recompilations of one function PyTorch would fall back to eager, silently.
     torch.compiler.reset()
     # Compiled code draws its own random numbers otherwise.
     return torch.compile(function, dynamic=False, options={"fallback_random": True})
 
 
-class _Decomposing(TorchDispatchMode):
+class _Decomposing(_private.TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        # Importing the table takes a second, which only this variant should pay.
-        from torch._decomp import decomposition_table
-
-        self._table = decomposition_table
+        self._table = _private.decomposition_table()
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         # A view's decomposition would return a copy, which autograd above does not expect.
-        aliasing = any(argument.alias_info for argument in func._schema.arguments)
+        aliasing = any(argument.alias_info for argument in _private.schema_of(func).arguments)
         if (
             func in self._table
             and not aliasing

@@ -1,0 +1,122 @@
+"""Every use of a name that PyTorch does not document. A new release is checked against this file."""
+
+import contextlib
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+from torch.autograd.graph import _engine_run_backward
+from torch.utils._python_dispatch import TorchDispatchMode
+
+__all__ = ["TorchDispatchMode"]
+
+_torch: Any = torch
+_C: Any = torch._C
+
+# Tensors and modules.
+
+version_of: Callable[[torch.Tensor], int] = operator.attrgetter("_version")
+
+# A module's parameters and buffers. A scripted module's are wrappers that act as dictionaries.
+members_of: Callable[[torch.nn.Module], tuple[Any, Any]] = operator.attrgetter(
+    "_parameters", "_buffers"
+)
+
+
+def owns_memory_alone(tensor: torch.Tensor) -> bool:
+    storage: Any = tensor.untyped_storage()
+    # The two users are `tensor` and `storage`. Memory that PyTorch did not allocate, such as a
+    # NumPy array's, is not resizable, and may have owners that it cannot count.
+    return bool(_C._storage_Use_Count(storage._cdata) == 2 and storage.resizable())
+
+
+@contextlib.contextmanager
+def new_memory_filled() -> Iterator[None]:
+    """In its deterministic mode PyTorch fills new tensors with NaN.
+
+    The public switch also imports the compiler, which takes a second.
+    """
+    enabled = torch.are_deterministic_algorithms_enabled()
+    warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
+    fills = _C._get_deterministic_fill_uninitialized_memory()
+    try:
+        _C._set_deterministic_algorithms(True, warn_only=True)
+        _C._set_deterministic_fill_uninitialized_memory(True)
+        yield
+    finally:
+        _C._set_deterministic_algorithms(enabled, warn_only=warn_only)
+        _C._set_deterministic_fill_uninitialized_memory(fills)
+
+
+# Reverse mode.
+
+next_node_number: Callable[[], int] = _C._autograd._get_sequence_nr
+node_number: Callable[[Any], int] = operator.methodcaller("_sequence_nr")
+AccumulateGrad: Any = _C._functions.AccumulateGrad
+ErrorNode: Any = _C._functions.Error
+PythonNode: Any = _C._FunctionBase
+
+
+def grad(
+    outputs: Sequence[torch.Tensor],
+    cotangents: Sequence[torch.Tensor],
+    inputs: Sequence[torch.Tensor],
+    retain_graph: bool,
+    create_graph: bool,
+) -> Sequence[torch.Tensor | None]:
+    """torch.autograd.grad with allow_unused, less the 6 µs in which that validates its arguments."""
+    return _engine_run_backward(
+        tuple(outputs), tuple(cotangents), retain_graph, create_graph, tuple(inputs), True, False
+    )
+
+
+# Forward mode. The public make_dual imports and scripts decompositions, which takes a second.
+
+
+def in_dual_level() -> bool:
+    return forward_ad._current_level >= 0
+
+
+def make_dual(primal: torch.Tensor, tangent: torch.Tensor) -> torch.Tensor:
+    return torch._make_dual(primal, tangent, 0)
+
+
+def unpack_dual(dual: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor | None]:
+    primal, tangent = _torch._unpack_dual(dual, 0)
+    return primal, tangent
+
+
+# A layer of torch.func.jvp.
+push_jvp_layer: Callable[[], int] = _C._functorch._jvp_increment_nesting
+pop_jvp_layer: Callable[[], int] = _C._functorch._jvp_decrement_nesting
+unwrap_from_layer: Callable[[torch.Tensor, int], torch.Tensor] = _C._functorch._unwrap_for_grad
+
+# The dispatcher.
+
+# The one dispatch key that PyTorch leaves to a mode of its users'.
+MODE_KEY = "TESTING_ONLY_GenericMode"
+
+schema_of: Callable[[Any], Any] = operator.attrgetter("_schema")
+
+
+def mode_key_included() -> contextlib.AbstractContextManager[None]:
+    return _C._IncludeDispatchKeyGuard(_C._dispatch_key_parse(MODE_KEY))  # type: ignore[no-any-return]
+
+
+def mode_key_excluded() -> contextlib.AbstractContextManager[None]:
+    keys = _C.DispatchKeySet(_C._dispatch_key_parse(MODE_KEY))
+    return _C._ExcludeDispatchKeyGuard(keys)  # type: ignore[no-any-return]
+
+
+def operator_names() -> list[str]:
+    """Of every overload, as in aten::gelu and aten::add.Tensor."""
+    return list(_C._dispatch_get_all_op_names())
+
+
+def decomposition_table() -> Any:
+    # Importing it takes a second, which only those who use it should pay.
+    from torch._decomp import decomposition_table
+
+    return decomposition_table
