@@ -1,6 +1,6 @@
 #include "engine/catalog/builder.h"
 
-#include <ATen/ops/complex.h>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "engine/catalog/with_backward.h"
@@ -10,16 +10,9 @@ namespace {
 
 using Origin = gradgate::Input::Origin;
 
-// Some options draw advice from PyTorch, on each of thousands of calls.
-struct Silence : c10::WarningHandler {
-  void process(const c10::Warning& /*warning*/) override {}
-};
-
-Slot Unowned(Tensor& member) { return {Slot(), &member}; }
-
-// Operators round their results to 16 bits once, so a decomposition that is held to them must too.
-Function RoundingOnce(Function function, at::ScalarType dtype) {
-  if (!c10::isReducedFloatingType(dtype)) return function;
+// Operators round their results to 16 bits once, so a decomposition must too, to match them.
+TensorFunction RoundingOnce(TensorFunction function, Dtype dtype) {
+  if (!IsHalfPrecision(dtype)) return function;
   return [function = std::move(function), dtype](Tensors arguments) {
     for (Tensor& argument : arguments) argument = reference::Widened(argument);
     Tensors outputs = function(arguments);
@@ -31,6 +24,11 @@ Function RoundingOnce(Function function, at::ScalarType dtype) {
 }
 
 }  // namespace
+
+Tensor NamedSlots::operator[](const std::string& name) const {
+  const auto found = slots_->find(name);
+  return found == slots_->end() ? Tensor() : *found->second;
+}
 
 bool Builder::training() {
   instance_.has_modes = true;
@@ -58,14 +56,15 @@ Ints Builder::Spatial(int64_t dims) const {
 }
 
 Tensor Builder::Values(const Ints& shape, Bounds bounds) {
-  return maker_.Draw("", shape, bounds).value;
+  return Unwrap(maker_.Draw("", shape, bounds).value);
 }
 
 Slot Builder::Input(std::string name, const Ints& shape, Bounds bounds) {
   gradgate::Input input = maker_.Draw(std::move(name), shape, bounds);
-  if (form_ == kChannelsLast && shape.size() > 2)
-    input.value = input.value.movedim(1, -1).contiguous().movedim(-1, 1);
-  return Add(std::move(input), Absent());
+  if (form_ == kChannelsLast && shape.size() > 2) {
+    input.value = Wrap(Unwrap(input.value).movedim(1, -1).contiguous().movedim(-1, 1));
+  }
+  return Add(std::move(input));
 }
 
 Slot Builder::Images(int64_t dims, Bounds bounds) {
@@ -75,47 +74,67 @@ Slot Builder::Images(int64_t dims, Bounds bounds) {
 }
 
 Slot Builder::Constant(std::string name, const Tensor& value) {
-  return Add({std::move(name), Converted(value), Origin::kGiven, false}, Absent());
+  return Add({std::move(name), Converted(value), Origin::kGiven, false});
 }
 
 Slot Builder::Weight(std::string name, const Ints& shape, Bounds bounds) {
-  return Add({std::move(name), Values(shape, bounds), Origin::kParameter}, Absent());
+  return Add({std::move(name), maker_.Draw("", shape, bounds).value, Origin::kParameter});
 }
 
-Slot Builder::Parameter(std::string name, Tensor& member) {
-  if (!member.defined()) return Absent();
-  Tensor value = member.detach();
-  // Modules start out real, which would hide a missing conjugate.
-  if (c10::isComplexType(setting_.dtype) && !value.is_complex())
-    value = at::complex(value, value.roll(1));
-  return Add({std::move(name), Converted(value), Origin::kParameter}, Unowned(member));
+// Python looks in an object's __dict__ before it asks nn.Module for a parameter or a buffer. An
+// entry there may be any tensor, whereas a parameter must be a leaf.
+Slot Builder::Attach(const py::Object& module, const std::string& name, Slot slot) {
+  if (slot->defined()) attachments_.push_back({module.Attr("__dict__"), name, slot});
+  return slot;
 }
 
-Slot Builder::Buffer(std::string name, Tensor& member) {
-  if (!member.defined()) return Absent();
-  return Add({std::move(name), Converted(member), Origin::kBuffer, false}, Unowned(member));
+NamedSlots Builder::Parameters(const Module& module) {
+  NamedSlots slots;
+  for (const py::Object& entry : module.Method("named_parameters").Items()) {
+    const std::string path = entry.Item(0).AsString();
+    Tensor value = Tensor(entry.Item(1)).detach();
+    // Modules start with real values, which would hide a missing conjugate.
+    if (IsComplex(setting_.dtype)) value = CallTorch("complex", {value, value.roll(1)});
+    const Slot slot = Add({path, Converted(value), Origin::kParameter});
+    if (const size_t dot = path.rfind('.'); dot == std::string::npos) {
+      Attach(module, path, slot);
+    } else {
+      Attach(module.Method("get_submodule", {path.substr(0, dot)}), path.substr(dot + 1), slot);
+    }
+    slots.Add(path, slot);
+  }
+  return slots;
 }
 
-Slot Builder::Add(gradgate::Input input, Slot slot) {
-  *slot = input.value;
+Slot Builder::Redrawn(const Module& module, const std::string& name, Bounds bounds) {
+  const Tensor own(module.Attr(py::Name(name)));
+  return own.defined() ? Attach(module, name, Weight(name, own.sizes(), bounds)) : Absent();
+}
+
+Slot Builder::Buffer(const Module& module, const std::string& name, const Tensor& value) {
+  return Attach(module, name, Add({name, Converted(value), Origin::kBuffer, false}));
+}
+
+Slot Builder::Add(gradgate::Input input) {
+  slots_.push_back(std::make_shared<Tensor>(Unwrap(input.value)));
   instance_.inputs.push_back(std::move(input));
-  return slots_.emplace_back(std::move(slot));
+  return slots_.back();
 }
 
-Tensor Builder::Converted(const Tensor& value) const {
-  const bool inexact = value.is_floating_point() || value.is_complex();
-  return inexact ? maker_.Convert(value.detach()) : value.to(setting_.device);
+ArrayPtr Builder::Converted(const Tensor& value) const {
+  return Wrap(IsInexact(value.dtype()) ? maker_.Convert(value) : value.to(setting_.device));
 }
 
-Function Builder::Bound(Body body) const {
-  return [slots = slots_, body = std::move(body)](Tensors arguments) {
+TensorFunction Builder::Bound(Body body, bool attached) const {
+  return [slots = slots_, attachments = attached ? attachments_ : std::vector<Attachment>(),
+          body = std::move(body)](Tensors arguments) {
     const auto swap = [&] {
       for (size_t i = 0; i < slots.size(); ++i) std::swap(*slots[i], arguments[i]);
+      for (const auto& [attributes, name, slot] : attachments) attributes.SetItem(name, *slot);
     };
     swap();
     const absl::Cleanup swap_back = swap;
-    Silence silence;
-    const c10::WarningUtils::WarningHandlerGuard quiet(&silence);
+    const WarningsIgnored quiet;
     Tensors outputs = body().tensors;
     std::erase_if(outputs, [](const Tensor& output) { return !output.defined(); });
     return outputs;
@@ -123,26 +142,27 @@ Function Builder::Bound(Body body) const {
 }
 
 Instance Builder::Finish(const Body& native, const Body& decomposition) {
-  instance_.function = Bound(native);
-  // The slots point into what `native` owns, and either function may outlive the other.
-  instance_.reference = Bound([native, decomposition] { return decomposition(); });
+  TensorFunction checked = Bound(native, true), reference = Bound(decomposition, false);
   if (side_ == Side::kDecomposition) {
-    instance_.function =
-        RoundingOnce(std::exchange(instance_.reference, instance_.function), setting_.dtype);
+    checked = RoundingOnce(std::exchange(reference, checked), setting_.dtype);
   }
+  instance_.function = Wrap(std::move(checked));
+  instance_.reference = Wrap(std::move(reference));
   return std::move(instance_);
 }
 
 Instance Builder::FinishBackward(const Body& forward, const Formula& native,
                                  const Formula& formula) {
-  const Function operation = Bound(forward);
-  const Slot upstream = Input("grad_output", forward().tensors[0].sizes().vec());
-  instance_.function = Bound([=] { return formula(*upstream); });
-  instance_.reference = Bound([=] { return native(*upstream); });
+  const TensorFunction operation = Bound(forward, true);
+  const Slot upstream = Input("grad_output", forward().tensors[0].sizes());
+  const TensorFunction backward = Bound([=] { return formula(*upstream); }, false);
   if (form_ == kAsBackward) {
     instance_.inputs.pop_back();
-    instance_.function = WithBackward(operation, instance_.function);
-    instance_.reference = operation;
+    instance_.function = Wrap(WithBackward(operation, backward));
+    instance_.reference = Wrap(operation);
+  } else {
+    instance_.function = Wrap(backward);
+    instance_.reference = Wrap(Bound([=] { return native(*upstream); }, true));
   }
   return std::move(instance_);
 }

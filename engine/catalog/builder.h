@@ -1,24 +1,24 @@
 // Turns a module, its decomposition and their inputs into an Instance.
 //
-// Every tensor that they read lives in a slot: one of the builder's, or the module's own member. A
-// call fills the slots with the checker's tensors, so both are written as functions of no
-// arguments.
+// Every tensor that they read is in a slot. A call fills the slots with the checker's tensors, so
+// both are written as functions of no arguments. Not thread-safe, and needs the GIL.
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
-#include <tuple>
 #include <vector>
 
-#include "kernels/reference/primitives.h"
-#include "engine/boundary/maker.h"
 #include "engine/boundary/subject.h"
+#include "engine/catalog/module.h"
+#include "engine/pytorch/maker.h"
+#include "engine/pytorch/torch_array.h"
+#include "kernels/reference/primitives.h"
 
 namespace gradgate::catalog {
 
-using at::Tensor;
-using reference::Ints;
 using Slot = std::shared_ptr<Tensor>;
 
 // What a module returns.
@@ -26,15 +26,26 @@ struct Outputs {
   // NOLINTBEGIN(google-explicit-constructor)
   Outputs(Tensor tensor) : tensors{std::move(tensor)} {}
   Outputs(std::initializer_list<Tensor> list) : tensors(list) {}
-  Outputs(const std::tuple<Tensor, Tensor>& t) : tensors{get<0>(t), get<1>(t)} {}
-  Outputs(const std::tuple<Tensor, Tensor, Tensor>& t) : tensors{get<0>(t), get<1>(t), get<2>(t)} {}
+  Outputs(Tensors list) : tensors(std::move(list)) {}
   // NOLINTEND(google-explicit-constructor)
 
   // Undefined ones are left out of the instance's outputs.
   Tensors tensors;
 };
 
-// The ways to present one set of options.
+// The slots of a module's parameters, by the names that named_parameters() gives.
+class NamedSlots {
+ public:
+  void Add(const std::string& name, Slot slot) { (*slots_)[name] = std::move(slot); }
+  // Undefined if the module has no such parameter.
+  Tensor operator[](const std::string& name) const;
+
+ private:
+  std::shared_ptr<std::map<std::string, Slot>> slots_ =
+      std::make_shared<std::map<std::string, Slot>>();
+};
+
+// The shapes and layouts in which a case's input may come.
 enum Form {
   kBatch,
   kNoBatch,
@@ -43,7 +54,7 @@ enum Form {
   kScalar,
   // Two dimensions before the batch.
   kExtraDims,
-  // A backward formula as the backward of its operator, where finite differences reach it.
+  // A backward formula as the backward of its operator, so that finite differences check it.
   kAsBackward,
 };
 
@@ -61,7 +72,7 @@ class Builder {
   int64_t size(const std::string& name) const { return setting_.sizes.at(name); }
   Form form() const { return form_; }
 
-  // Asking makes the case one that is run in both modes.
+  // A case that calls this is run in both modes.
   bool training();
   // Declares that the gradient is meant to be the reference's, not the derivative.
   void SurrogateGradient() { instance_.surrogate_gradient = true; }
@@ -73,7 +84,7 @@ class Builder {
   // Of `depth`, `height` and `width`, the last `dims`.
   Ints Spatial(int64_t dims) const;
 
-  // Values for the calls below. They take no part by themselves.
+  // Values for the calls below. They are not inputs by themselves.
   Tensor Values(const Ints& shape, Bounds bounds = {});
   Tensor Integers(const Ints& shape, int64_t end) { return maker_.Integers(shape, end); }
 
@@ -88,19 +99,29 @@ class Builder {
   // For an optional argument that is left out.
   static Slot Absent() { return std::make_shared<Tensor>(); }
 
-  // A module's own member, with the values that it has now. An undefined one stays so.
-  Slot Parameter(std::string name, Tensor& member);
-  Slot Buffer(std::string name, Tensor& member);
+  // Makes the module read `slot` as its attribute `name`, unless the slot is absent. Returns it.
+  Slot Attach(const py::Object& module, const std::string& name, Slot slot);
+  // All of a module's parameters, attached, with the values that it gave them.
+  NamedSlots Parameters(const Module& module);
+  // One parameter, attached, with new values. Absent if the module has none of this name.
+  Slot Redrawn(const Module& module, const std::string& name, Bounds bounds = {});
+  // A buffer, attached, which a call may update.
+  Slot Buffer(const Module& module, const std::string& name, const Tensor& value);
 
-  // `native` must keep alive whatever owns the members above.
   Instance Finish(const Body& native, const Body& decomposition);
   // For two backwards of `forward`. They return the gradients of the first inputs, in order.
   Instance FinishBackward(const Body& forward, const Formula& native, const Formula& formula);
 
  private:
-  Slot Add(gradgate::Input input, Slot slot);
-  Tensor Converted(const Tensor& value) const;
-  Function Bound(Body body) const;
+  struct Attachment {
+    // The module's __dict__, and the attribute's name.
+    py::Object attributes, name;
+    Slot slot;
+  };
+
+  Slot Add(gradgate::Input input);
+  ArrayPtr Converted(const Tensor& value) const;
+  TensorFunction Bound(Body body, bool attached) const;
 
   const Setting setting_;
   const Form form_;
@@ -108,6 +129,7 @@ class Builder {
   Maker maker_;
   Instance instance_;
   std::vector<Slot> slots_;
+  std::vector<Attachment> attachments_;
 };
 
 }  // namespace gradgate::catalog

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_split.h"
 #include "engine/catalog/entry.h"
 #include "engine/catalog/known_issues.h"
 
@@ -14,11 +15,11 @@ using catalog::Side;
 // A decomposition has no tiles, so the small sizes, at which dimensions degenerate, are enough.
 constexpr int64_t kLargestDecomposed = 3;
 
-std::vector<at::ScalarType> ScalarTypes(catalog::Dtypes dtypes, Side side) {
+std::vector<Dtype> DtypesOf(catalog::Dtypes dtypes, Side side) {
   if (dtypes == catalog::kAccepted && side == Side::kNative) return {};
-  std::vector<at::ScalarType> types = {at::kDouble, at::kFloat, at::kBFloat16, at::kHalf};
+  std::vector<Dtype> types = {Dtype::kFloat64, Dtype::kFloat32, Dtype::kBFloat16, Dtype::kFloat16};
   if (dtypes == catalog::kRealAndComplex)
-    types.insert(types.end(), {at::kComplexDouble, at::kComplexFloat});
+    types.insert(types.end(), {Dtype::kComplex128, Dtype::kComplex64});
   return types;
 }
 
@@ -37,14 +38,14 @@ Subject SubjectOf(const Entry& entry, Side side) {
               .sizes = sizes,
               .build =
                   [build = recipe.options, form = recipe.form, side](const Setting& setting) {
+                    const catalog::WarningsIgnored quiet;
                     catalog::Builder builder(setting, form, side);
                     return build(builder);
                   },
-              .dtypes = ScalarTypes(entry.dtypes, side),
+              .dtypes = DtypesOf(entry.dtypes, side),
+              .errors = absl::StrSplit(recipe.error, '|', absl::SkipEmpty()),
               .known_issues = catalog::KnownIssuesOf(subject.name + "/" + recipe.name),
-              .unavailable = native ? entry.unavailable : "",
               .timed = subject.cases.size() < entry.timed};
-    if (!recipe.error.empty()) made.error = recipe.error;
     subject.cases.push_back(std::move(made));
     for (NamedSize& size : sizes) size.least = size.most = size.value;
   }
@@ -55,10 +56,26 @@ Subject SubjectOf(const Entry& entry, Side side) {
 
 std::vector<Subject> Catalog() {
   std::vector<Subject> all;
-  for (const auto family :
-       {catalog::Activations, catalog::Attention, catalog::Backwards, catalog::Convolutions,
-        catalog::Linear, catalog::Losses, catalog::Norms, catalog::Padding, catalog::Pooling,
-        catalog::Recurrent, catalog::RnnFamily, catalog::Sampling}) {
+  for (const auto family : {catalog::ActivationBackwards,
+                            catalog::Activations,
+                            catalog::Attention,
+                            catalog::ClassLosses,
+                            catalog::Convolutions,
+                            catalog::Dropouts,
+                            catalog::ElementwiseLosses,
+                            catalog::Embeddings,
+                            catalog::Indexing,
+                            catalog::IndexingBackwards,
+                            catalog::Linear,
+                            catalog::LossBackwards,
+                            catalog::NormBackwards,
+                            catalog::Norms,
+                            catalog::Padding,
+                            catalog::Pooling,
+                            catalog::Recurrent,
+                            catalog::RnnFamily,
+                            catalog::Sampling,
+                            catalog::Transformers}) {
     for (const Entry& entry : family()) {
       if (!entry.module.empty()) all.push_back(SubjectOf(entry, Side::kNative));
       if (!entry.decomposition.empty()) all.push_back(SubjectOf(entry, Side::kDecomposition));

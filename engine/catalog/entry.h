@@ -1,4 +1,5 @@
 // A catalogue entry: an operator's names, its sizes, and a row of options for each case.
+// Making an entry calls no Python. Only a recipe's function does, when its case is built.
 #pragma once
 
 #include <functional>
@@ -15,7 +16,8 @@ struct Row {
   std::string name;
   Options options;
   Form form = kBatch;
-  // Building or calling the module so must raise an error that contains this.
+  // If not empty, building or calling the module must raise an error that contains this. Where
+  // releases word it differently, `|` separates the alternatives.
   std::string error;
 };
 
@@ -41,8 +43,6 @@ struct Entry {
   // The first is swept over the sizes. The others keep to the sizes' own values.
   std::vector<Recipe> cases;
   Dtypes dtypes = kReal;
-  // Why the linked PyTorch cannot run the module, if so.
-  std::string unavailable;
   // What comes before `module` in its subject's name.
   std::string prefix = "nn.";
   // How many of the first cases are timed.
@@ -53,7 +53,7 @@ using Entries = std::vector<Entry>;
 
 Entries Concatenated(std::initializer_list<Entries> parts);
 
-// Short of 0 and 1, where logarithms have no derivative.
+// Away from 0 and 1, where logarithms have no derivative.
 inline constexpr Bounds kProbabilities = {1.0 / 64, 63.0 / 64};
 // For variances, rates and class weights.
 inline constexpr Bounds kPositive = {0.25, 2};
@@ -92,17 +92,25 @@ std::vector<NamedSize> ImageSizes(int64_t dims);
 Ints Last(int64_t dims, const Ints& values);
 
 // One for each family, in the file of its name.
+Entries ActivationBackwards();
 Entries Activations();
 Entries Attention();
-Entries Backwards();
+Entries ClassLosses();
 Entries Convolutions();
+Entries Dropouts();
+Entries ElementwiseLosses();
+Entries Embeddings();
+Entries Indexing();
+Entries IndexingBackwards();
 Entries Linear();
-Entries Losses();
+Entries LossBackwards();
+Entries NormBackwards();
 Entries Norms();
 Entries Padding();
 Entries Pooling();
 Entries Recurrent();
 Entries RnnFamily();
 Entries Sampling();
+Entries Transformers();
 
 }  // namespace gradgate::catalog

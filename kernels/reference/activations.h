@@ -30,6 +30,9 @@ Tensor Selu(const Tensor& x);
 Tensor LeakyRelu(const Tensor& x, double slope);
 // One slope, or one for each channel.
 Tensor Prelu(const Tensor& x, const Tensor& slopes);
+// In training, each element that is not positive draws its slope from [lower, upper), from the
+// default generator and in row-major order. Otherwise all have the mean slope.
+Tensor Rrelu(const Tensor& x, double lower, double upper, bool training);
 Tensor Threshold(const Tensor& x, double threshold, double value);
 Tensor Hardsigmoid(const Tensor& x);
 Tensor Hardswish(const Tensor& x);

@@ -8,13 +8,13 @@
 
 namespace gradgate::reference {
 
-struct Attended {
+struct AttentionResult {
   Tensor output;
   // After dropout.
   Tensor weights;
 };
 
-struct Scoring {
+struct AttentionOptions {
   // Added to the scores; or, if boolean, true for the keys that a query may see.
   Tensor mask;
   bool causal = false;
@@ -24,8 +24,8 @@ struct Scoring {
 };
 
 // On [..., head, position, feature]. Fewer heads of keys and values are shared among the queries'.
-Attended Attention(const Tensor& query, const Tensor& key, const Tensor& value,
-                   const Scoring& scoring);
+AttentionResult Attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                          const AttentionOptions& options);
 
 struct Projection {
   Tensor weight;
@@ -42,17 +42,18 @@ struct Multihead {
 };
 
 struct Masks {
-  // [query, key], added to the scores.
+  // [query, key], added to the scores; or, if boolean, true for keys to ignore.
   Tensor scores;
-  // [batch, key], true for keys to pass over.
+  // [batch, key], true for keys to ignore.
   Tensor padding;
 };
 
 // On [position, batch, feature]. The weights are [batch, head, query, key].
-Attended MultiheadAttention(const Tensor& query, const Tensor& key, const Tensor& value,
-                            const Multihead& layer, const Masks& masks);
+AttentionResult MultiheadAttention(const Tensor& query, const Tensor& key, const Tensor& value,
+                                   const Multihead& layer, const Masks& masks);
 
-// Each sublayer's result is added to its input, and the sum normalised.
+// Each sublayer's result is added to its input. The sum is normalised, or with `norm_first` the
+// sublayer's input is.
 struct TransformerLayer {
   Multihead self_attention;
   // A decoder's.
@@ -61,6 +62,7 @@ struct TransformerLayer {
   // One for each sublayer.
   std::vector<Norm> norms;
   bool gelu = false;
+  bool norm_first = false;
   double dropout = 0;
 };
 
@@ -70,6 +72,7 @@ struct Memory {
   Masks masks;
 };
 
+// On [position, batch, feature].
 Tensor Transform(const Tensor& x, const TransformerLayer& layer, const Masks& masks,
                  const Memory& memory = {});
 

@@ -1,7 +1,5 @@
 #include "kernels/reference/backward.h"
 
-#include <ATen/ops/cat.h>
-
 #include <algorithm>
 #include <cmath>
 #include <numbers>
@@ -11,7 +9,7 @@
 namespace gradgate::reference {
 namespace {
 
-Tensor Rounded(const Tensor& result, const Tensor& g) { return result.to(g.scalar_type()); }
+Tensor Rounded(const Tensor& result, const Tensor& g) { return result.to(g.dtype()); }
 
 Tensor Chain(const Tensor& g, const Tensor& slope) { return Rounded(Widened(g) * slope, g); }
 
@@ -25,28 +23,28 @@ Tensor ChainLoss(const Tensor& g, const Residual& residual, const Tensor& slope)
 
 Tensor ErrorOf(const Residual& residual) { return Widened(residual.x) - Widened(residual.target); }
 
-// Standardising takes out of the gradient its parts along a constant and along the result.
+// Removes from the gradient its components along a constant and along the standardised x.
 Tensor StandardizeBackward(const Tensor& g, const Tensor& x, const Ints& dims, double eps) {
   const Moments moments = MomentsOf(x, dims);
   const Tensor z = Standardize(x, moments, eps);
   return (g - Mean(g, dims) - z * Mean(g * z, dims)) / (moments.variance + eps).sqrt();
 }
 
-// Completes the gradient of the input with those of z·weight + bias, whose shape as they broadcast
-// against z is that of `weight`.
+// Returns `input`, and the gradients of the weight and bias in z·weight + bias. `weight` has the
+// shape with which both broadcast against z.
 Gradients WithAffine(const Tensor& g, const Tensor& input, const Tensor& z, const Tensor& weight,
                      const Norm& norm) {
   const auto gathered = [&](const Tensor& terms, const Tensor& parameter) {
     if (!parameter.defined()) return Tensor();
-    return Rounded(terms.sum_to_size(weight.sizes()).reshape_as(parameter), g);
+    return Rounded(terms.Call("sum_to_size", {weight.sizes()}).reshape_as(parameter), g);
   };
   return {Rounded(input, g), gathered(Widened(g) * z, norm.weight),
           gathered(Widened(g), norm.bias)};
 }
 
-// g has the taps [k, l] of `positions` as its last two dimensions, in place of dimension `dim`.
-Tensor Returned(const Tensor& g, const Tensor& positions, int64_t size, int64_t dim) {
-  return Rounded(Spread(Widened(g), positions, size).movedim(-1, dim), g);
+// Adds g[..., k, l] to element positions[k, l] of a new dimension `dim` of `size`.
+Tensor Scattered(const Tensor& g, const Tensor& positions, int64_t size, int64_t dim) {
+  return Rounded(ScatterAdd(Widened(g), positions, size).movedim(-1, dim), g);
 }
 
 }  // namespace
@@ -56,11 +54,11 @@ Tensor ThresholdBackward(const Tensor& g, const Tensor& x, double threshold) {
 }
 
 Tensor LeakyReluBackward(const Tensor& g, const Tensor& x, double slope) {
-  return Rounded(at::where(x > 0, Widened(g), slope * Widened(g)), g);
+  return Rounded(Where(x > 0, Widened(g), slope * Widened(g)), g);
 }
 
 Tensor EluBackward(const Tensor& g, const Tensor& x, double alpha) {
-  return Chain(g, at::where(x > 0, 1, alpha * Negative(Widened(x)).exp()));
+  return Chain(g, Where(x > 0, 1, alpha * Negative(Widened(x)).exp()));
 }
 
 Tensor GeluBackward(const Tensor& g, const Tensor& x, bool approximate) {
@@ -84,7 +82,7 @@ Tensor MishBackward(const Tensor& g, const Tensor& x) {
 
 Tensor SoftplusBackward(const Tensor& g, const Tensor& x, double beta, double threshold) {
   const Tensor scaled = beta * Widened(x);
-  return Chain(g, at::where(scaled > threshold, 1, Sigmoid(scaled)));
+  return Chain(g, Where(scaled > threshold, 1, Sigmoid(scaled)));
 }
 
 Tensor LogSigmoidBackward(const Tensor& g, const Tensor& x) {
@@ -113,9 +111,8 @@ Tensor ShrinkBackward(const Tensor& g, const Tensor& x, double lambda) {
 }
 
 Tensor GluBackward(const Tensor& g, const Tensor& x, int64_t dim) {
-  const std::vector<Tensor> halves = Widened(x).chunk(2, dim);
-  return at::cat({Chain(g, Sigmoid(halves[1])), Chain(g, halves[0] * SigmoidSlope(halves[1]))},
-                 dim);
+  const Tensors halves = Widened(x).chunk(2, dim);
+  return Cat({Chain(g, Sigmoid(halves[1])), Chain(g, halves[0] * SigmoidSlope(halves[1]))}, dim);
 }
 
 Tensor SigmoidBackward(const Tensor& g, const Tensor& y) {
@@ -136,7 +133,7 @@ Tensor LogSoftmaxBackward(const Tensor& g, const Tensor& y, int64_t dim) {
 }
 
 Tensor DropoutBackward(const Tensor& g, const Tensor& kept, double scale) {
-  return Rounded(at::where(kept, scale * Widened(g), 0), g);
+  return Rounded(Where(kept, scale * Widened(g), 0), g);
 }
 
 Tensor SquaredErrorBackward(const Tensor& g, const Residual& residual) {
@@ -169,7 +166,7 @@ Tensor NllBackward(const Tensor& g, const Tensor& log_p, const Tensor& labels,
 }
 
 Gradients PreluBackward(const Tensor& g, const Tensor& x, const Tensor& slopes) {
-  const Tensor input = Widened(g) * at::where(x > 0, 1, Widened(slopes));
+  const Tensor input = Widened(g) * Where(x > 0, 1, Widened(slopes));
   return WithAffine(g, input, Negative(Widened(x)), slopes, {.weight = slopes});
 }
 
@@ -208,11 +205,10 @@ Gradients WeightNormBackward(const Tensor& g, const Tensor& direction, const Ten
 
 Tensor EmbeddingBackward(const Tensor& g, const Tensor& indices, int64_t rows,
                          const Lookup& lookup) {
-  const Tensor row = indices.to(at::kLong).reshape({1, -1});
+  const Tensor row = indices.to(Dtype::kInt64).reshape({1, -1});
   Tensor terms = Widened(g).reshape({1, -1, g.size(-1)}).movedim(-1, 0);
   if (lookup.scale_by_frequency) terms = terms / Frequencies(row);
-  return Rounded(Returned(terms, at::where(row == lookup.padding.value_or(-1), -1, row), rows, 0),
-                 g);
+  return Rounded(Scattered(terms, Where(row == lookup.padding.value_or(-1), -1, row), rows, 0), g);
 }
 
 Tensor PadBackward(const Tensor& g, const Ints& amounts, Border border) {
@@ -220,15 +216,15 @@ Tensor PadBackward(const Tensor& g, const Ints& amounts, Border border) {
   for (int64_t i = 0; 2 * i < std::ssize(amounts); ++i) {
     const int64_t dim = -1 - i, before = amounts[2 * i], after = amounts[2 * i + 1];
     const int64_t size = g.size(dim) - before - after;
-    result = Returned(result.movedim(dim, -1).unsqueeze(-2),
-                      PaddedPositions(g, size, before, after, border), size, dim);
+    result = Scattered(result.movedim(dim, -1).unsqueeze(-2),
+                       PaddedPositions(g, size, before, after, border), size, dim);
   }
   return Rounded(result, g);
 }
 
 Tensor SliceBackward(const Tensor& g, int64_t size, int64_t dim, int64_t start, int64_t step) {
   const Tensor positions = (start < 0 ? size + start : start) + step * Iota(g.size(dim), g);
-  return Returned(g.movedim(dim, -1).unsqueeze(-2), positions.unsqueeze(0), size, dim);
+  return Scattered(g.movedim(dim, -1).unsqueeze(-2), positions.unsqueeze(0), size, dim);
 }
 
 Tensor SelectBackward(const Tensor& g, int64_t size, int64_t dim, int64_t index) {
@@ -237,7 +233,7 @@ Tensor SelectBackward(const Tensor& g, int64_t size, int64_t dim, int64_t index)
 
 Tensor UnfoldBackward(const Tensor& g, int64_t size, int64_t dim, int64_t step) {
   const Tensor positions = Iota(g.size(-1), g).unsqueeze(1) + step * Iota(g.size(dim), g);
-  return Returned(g.movedim(dim, -1), positions, size, dim);
+  return Scattered(g.movedim(dim, -1), positions, size, dim);
 }
 
 Tensor DiagonalBackward(const Tensor& g, int64_t rows, int64_t columns, int64_t offset) {

@@ -33,7 +33,7 @@ Tensor SoftmaxBackward(const Tensor& g, const Tensor& y, int64_t dim);
 Tensor LogSoftmaxBackward(const Tensor& g, const Tensor& y, int64_t dim);
 Tensor DropoutBackward(const Tensor& g, const Tensor& kept, double scale);
 
-// A prediction, what it should have been, and how the terms of the loss were reduced.
+// A prediction, its target, and how the terms of the loss were reduced.
 struct Residual {
   Tensor x;
   Tensor target;
@@ -48,7 +48,7 @@ Tensor SoftMarginBackward(const Tensor& g, const Residual& residual);
 Tensor NllBackward(const Tensor& g, const Tensor& log_p, const Tensor& labels,
                    Classification options);
 
-// Those of absent arguments are absent.
+// The gradient of an absent argument is undefined.
 struct Gradients {
   Tensor input, weight, bias;
 };

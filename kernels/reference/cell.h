@@ -1,4 +1,4 @@
-// The kinds of recurrent cell. No libtorch, so that GPU code can name them too.
+// The kinds of recurrent cell. It includes nothing, so that GPU code can use it too.
 #pragma once
 
 namespace gradgate::reference {

@@ -1,19 +1,22 @@
 #include "kernels/reference/linear.h"
 
-#include <ATen/ExpandUtils.h>
-#include <ATen/ops/native_dropout.h>
+#include <utility>
 
 namespace gradgate::reference {
 namespace {
 
-// Of a product's terms, at once.
+// A product with more terms than this is split, to bound its memory.
 constexpr int64_t kMaxTerms = int64_t{1} << 22;
 // What PyTorch adds to a norm before dividing by it.
 constexpr double kNormGuard = 1e-7;
 
-// The value of `value`, with the derivative of `carrier`.
-Tensor WithDerivativeOf(const Tensor& value, const Tensor& carrier) {
-  return value.detach() + (carrier - carrier.detach());
+// The number of elements that two shapes broadcast to.
+int64_t BroadcastCount(Ints a, Ints b) {
+  if (a.size() < b.size()) std::swap(a, b);
+  for (auto i = a.rbegin(), j = b.rbegin(); j != b.rend(); ++i, ++j) {
+    if (*i == 1) *i = *j;
+  }
+  return ElementCount(a);
 }
 
 }  // namespace
@@ -22,9 +25,9 @@ Tensor Matmul(const Tensor& a, const Tensor& b) {
   if (b.dim() == 1) return (a * b).sum(-1);
   if (a.dim() == 1) return Matmul(a.unsqueeze(0), b).squeeze(-2);
   const Tensor rows = a.unsqueeze(-1), columns = b.unsqueeze(-3);
-  const int64_t terms = c10::multiply_integers(at::infer_size(rows.sizes(), columns.sizes()));
+  const int64_t terms = BroadcastCount(rows.sizes(), columns.sizes());
   if (terms <= kMaxTerms || a.size(-1) == 1) return (rows * columns).sum(-2);
-  const std::vector<Tensor> left = a.chunk(2, -1), right = b.chunk(2, -2);
+  const Tensors left = a.chunk(2, -1), right = b.chunk(2, -2);
   return Matmul(left[0], right[0]) + Matmul(left[1], right[1]);
 }
 
@@ -36,20 +39,31 @@ Tensor Bilinear(const Tensor& a, const Tensor& b, const Tensor& weight, const Te
   return Linear((a.unsqueeze(-1) * b.unsqueeze(-2)).flatten(-2), weight.flatten(1), bias);
 }
 
+Tensor AddProduct(const Tensor& x, const Tensor& a, const Tensor& b, double beta, double alpha) {
+  const Tensor product = alpha * Matmul(a, b);
+  return beta == 0 ? product : beta * x + product;
+}
+
+Tensor EuclideanDistance(const Tensor& a, const Tensor& b) {
+  const Tensor squared = (a.unsqueeze(-2) - b.unsqueeze(-3)).square().sum(-1);
+  const Tensor apart = squared != 0;
+  return Where(apart, Where(apart, squared, 1).sqrt(), 0);
+}
+
 Tensor Frequencies(const Tensor& indices) {
   return (indices.unsqueeze(-1) == indices.flatten()).sum(-1);
 }
 
 Tensor Embedding(const Tensor& table, const Tensor& indices, const Lookup& lookup) {
-  const Tensor index = indices.to(at::kLong).unsqueeze(-1);
-  Tensor rows = table.take(index * table.size(1) + Iota(table.size(1), table));
+  const Tensor index = indices.to(Dtype::kInt64).unsqueeze(-1);
+  Tensor rows = table.Call("take", {index * table.size(1) + Iota(table.size(1), table)});
   if (lookup.max_norm) {
     const Tensor norm = rows.abs().pow(lookup.norm_type).sum(-1, true).pow(1 / lookup.norm_type);
     const Tensor shortened = rows * *lookup.max_norm / (norm + kNormGuard);
-    rows = WithDerivativeOf(at::where(norm > *lookup.max_norm, shortened, rows), rows);
+    rows = WithDerivativeOf(Where(norm > *lookup.max_norm, shortened, rows), rows);
   }
   if (lookup.scale_by_frequency) rows = WithDerivativeOf(rows, rows / Frequencies(index));
-  return lookup.padding ? at::where(index == *lookup.padding, rows.detach(), rows) : rows;
+  return lookup.padding ? Where(index == *lookup.padding, rows.detach(), rows) : rows;
 }
 
 Tensor EmbeddingBag(const Tensor& table, const Tensor& indices, const Tensor& starts, Bag bag,
@@ -63,10 +77,10 @@ Tensor EmbeddingBag(const Tensor& table, const Tensor& indices, const Tensor& st
                             .unsqueeze(2);
   const Tensor count = member.sum(1);
   if (bag == Bag::kMax) {
-    const Tensor largest = at::where(member, rows.detach(), -kInfinity).argmax(1);
-    return at::where(count > 0, rows.gather(0, largest), 0);
+    const Tensor largest = Where(member, rows.detach(), -kInfinity).argmax(1);
+    return Where(count > 0, rows.gather(0, largest), 0);
   }
-  const Tensor sum = at::where(member, rows, 0).sum(1);
+  const Tensor sum = Where(member, rows, 0).sum(1);
   return bag == Bag::kMean ? sum / count.clamp_min(1) : sum;
 }
 
@@ -75,9 +89,9 @@ Tensor Dropout(const Tensor& x, double p) {
   if (p == 1) return x * 0;
   const Tensor blank = x.detach().clone();
   // Only an accelerator's own kernel knows which random number goes to which element.
-  const Tensor kept =
-      x.is_cpu() ? blank.bernoulli_(1 - p) != 0 : std::get<1>(at::native_dropout(blank, p, true));
-  return at::where(kept, x / (1 - p), 0);
+  const Tensor kept = x.is_cpu() ? blank.Call("bernoulli_", {1 - p}) != 0
+                                 : Tensor(Torch("native_dropout")({blank, p, true}).Item(1));
+  return Where(kept, x / (1 - p), 0);
 }
 
 }  // namespace gradgate::reference

@@ -11,6 +11,10 @@ namespace gradgate::reference {
 Tensor Matmul(const Tensor& a, const Tensor& b);
 Tensor Linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
 Tensor Bilinear(const Tensor& a, const Tensor& b, const Tensor& weight, const Tensor& bias);
+// beta·x + alpha·Matmul(a, b): addmm, baddbmm and addmv. With beta 0, x is not read.
+Tensor AddProduct(const Tensor& x, const Tensor& a, const Tensor& b, double beta, double alpha);
+// Between each row of `a` and each row of `b`. Its gradient is 0 where the two are equal.
+Tensor EuclideanDistance(const Tensor& a, const Tensor& b);
 
 // Each of these makes the gradient something other than the derivative, as PyTorch defines it.
 struct Lookup {
@@ -29,7 +33,7 @@ Tensor Embedding(const Tensor& table, const Tensor& indices, const Lookup& looku
 
 enum class Bag { kSum, kMean, kMax };
 
-// Bag i has the indices from starts[i] up to the next start, but for the padding. An empty one
+// Bag i has the indices from starts[i] up to the next start, except the padding. An empty one
 // gives zeros.
 Tensor EmbeddingBag(const Tensor& table, const Tensor& indices, const Tensor& starts, Bag bag,
                     const Tensor& weights, const Lookup& lookup);

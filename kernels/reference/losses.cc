@@ -1,7 +1,5 @@
 #include "kernels/reference/losses.h"
 
-#include <ATen/ops/stack.h>
-
 #include <cmath>
 #include <numbers>
 
@@ -55,7 +53,7 @@ Tensor BinaryCrossEntropyWithLogits(const Tensor& x, const Tensor& target,
 
 Tensor KlDivergence(const Tensor& log_q, const Tensor& target, bool log_target) {
   if (log_target) return target.exp() * (target - log_q);
-  return target * (at::where(target > 0, target, 1).log() - log_q);
+  return target * (Where(target > 0, target, 1).log() - log_q);
 }
 
 Tensor PoissonNll(const Tensor& x, const Tensor& counts, bool log_input, bool full, double eps) {
@@ -63,7 +61,7 @@ Tensor PoissonNll(const Tensor& x, const Tensor& counts, bool log_input, bool fu
   if (!full) return terms;
   const Tensor n = Clamp(counts, 1, kInfinity);
   const Tensor stirling = n * n.log() - n + (kTwoPi * n).log() / 2;
-  return terms + at::where(counts > 1, stirling, 0);
+  return terms + Where(counts > 1, stirling, 0);
 }
 
 Tensor GaussianNll(const Tensor& mean, const Tensor& target, const Tensor& variance, bool full,
@@ -76,7 +74,7 @@ Tensor GaussianNll(const Tensor& mean, const Tensor& target, const Tensor& varia
 Tensor SoftMargin(const Tensor& x, const Tensor& signs) { return -LogSigmoid(signs * x); }
 
 Tensor HingeEmbedding(const Tensor& x, const Tensor& signs, double margin) {
-  return at::where(signs > 0, x, Positive(margin - x));
+  return Where(signs > 0, x, Positive(margin - x));
 }
 
 Tensor MarginRanking(const Tensor& a, const Tensor& b, const Tensor& signs, double margin) {
@@ -86,24 +84,24 @@ Tensor MarginRanking(const Tensor& a, const Tensor& b, const Tensor& signs, doub
 Tensor CosineEmbedding(const Tensor& a, const Tensor& b, const Tensor& signs, double margin) {
   const auto norm = [](const Tensor& x) { return ((x * x).sum(-1) + kNormFloor).sqrt(); };
   const Tensor cosine = (a * b).sum(-1) / norm(a) / norm(b);
-  return at::where(signs > 0, 1 - cosine, Positive(cosine - margin));
+  return Where(signs > 0, 1 - cosine, Positive(cosine - margin));
 }
 
 Tensor MultiMargin(const Tensor& x, const Tensor& labels, const Tensor& weight, int64_t power,
                    double margin) {
   const Tensor right = IsLabel(labels, x);
-  const Tensor shortfall = Positive(margin - at::where(right, x, 0).sum(-1, true) + x);
-  const Tensor terms = at::where(right, 0, shortfall.pow(power)).sum(-1) / x.size(-1);
-  return weight.defined() ? terms * weight.take(labels) : terms;
+  const Tensor shortfall = Positive(margin - Where(right, x, 0).sum(-1, true) + x);
+  const Tensor terms = Where(right, 0, shortfall.pow(power)).sum(-1) / x.size(-1);
+  return weight.defined() ? terms * weight.Call("take", {labels}) : terms;
 }
 
 Tensor MultiLabelMargin(const Tensor& x, const Tensor& labels) {
   const Tensor listed = (labels < 0).cumsum(-1) == 0;
-  const Tensor right = IsLabel(at::where(listed, labels, -1), x).any(-2);
+  const Tensor right = IsLabel(Where(listed, labels, -1), x).Call("any", {-2});
   const Tensor scores = x.gather(-1, labels.clamp_min(0));
   const Tensor shortfall = Positive(1 - scores.unsqueeze(-1) + x.unsqueeze(-2));
   const Tensor counted = listed.unsqueeze(-1).logical_and(right.logical_not().unsqueeze(-2));
-  return at::where(counted, shortfall, 0).sum({-2, -1}) / x.size(-1);
+  return Where(counted, shortfall, 0).sum(Ints{-2, -1}) / x.size(-1);
 }
 
 Tensor MultiLabelSoftMargin(const Tensor& x, const Tensor& target, const Tensor& weight) {
@@ -121,7 +119,7 @@ Tensor NllCoefficients(const Tensor& log_p, const Tensor& target, const Classifi
   if (target.is_floating_point()) return smoothed(target) / (mean ? log_p.numel() / classes : 1);
 
   const Tensor labels = target.unsqueeze(dim), kept = labels != options.ignored;
-  const Tensor chosen = (labels == along_classes(Iota(classes, log_p))).to(log_p.scalar_type());
+  const Tensor chosen = (labels == along_classes(Iota(classes, log_p))).to(log_p.dtype());
   const Tensor coefficients = smoothed(chosen) * kept;
   return mean ? coefficients / Affine(chosen * kept, along_classes(options.weight)).sum()
               : coefficients;
@@ -139,21 +137,22 @@ Tensor CrossEntropy(const Tensor& logits, const Tensor& target, const Classifica
 Tensor Ctc(const Tensor& log_p, const Tensor& labels, const Alignment& alignment) {
   // A path's states are the labels with a blank before, between and after them.
   const Tensor state = Iota(2 * labels.size(1) + 1, log_p);
-  const Tensor label = Take(labels, state.floor_divide(2).unsqueeze(0)).squeeze(1).to(at::kLong);
-  const Tensor symbol = at::where(state % 2 == 1, label, alignment.blank);
-  // It stays, moves on, or leaps over a blank between two different labels.
+  const Tensor label =
+      Take(labels, state.floor_divide(2).unsqueeze(0)).squeeze(1).to(Dtype::kInt64);
+  const Tensor symbol = Where(Remainder(state, 2) == 1, label, alignment.blank);
+  // It stays, moves on, or skips a blank between two different labels.
   const Tensor move = Iota(3, log_p).unsqueeze(1), origin = state - move;
   const Tensor barred = (move == 2).logical_and(Take(symbol, origin) == symbol.unsqueeze(1));
 
-  Tensor alpha = at::where(state == 0, log_p.new_zeros(symbol.sizes()), kImpossible);
+  Tensor alpha = Where(state == 0, log_p.new_zeros(symbol.sizes()), kImpossible);
   for (int64_t t = 0; t < log_p.size(0); ++t) {
-    const Tensor arriving = at::where(barred, kImpossible, Take(alpha, origin, kImpossible));
-    alpha = at::where(alignment.input_lengths.unsqueeze(1) > t,
-                      LogSumExp(arriving, 1) + log_p[t].gather(1, symbol), alpha);
+    const Tensor arriving = Where(barred, kImpossible, Take(alpha, origin, kImpossible));
+    alpha = Where(alignment.input_lengths.unsqueeze(1) > t,
+                  LogSumExp(arriving, 1) + log_p.select(0, t).gather(1, symbol), alpha);
   }
   const Tensor last = 2 * alignment.label_lengths.unsqueeze(1);
-  Tensor terms = -LogSumExp(Take(alpha, at::stack({last, last - 1}, 1), kImpossible), 1).squeeze(1);
-  terms = at::where(terms > -kImpossible / 2, alignment.zero_infinity ? 0 : kInfinity, terms);
+  Tensor terms = -LogSumExp(Take(alpha, Stack({last, last - 1}, 1), kImpossible), 1).squeeze(1);
+  terms = Where(terms > -kImpossible / 2, alignment.zero_infinity ? 0 : kInfinity, terms);
   if (alignment.reduction == Reduction::kMean) terms = terms / alignment.label_lengths.clamp_min(1);
   return Reduce(terms, alignment.reduction);
 }

@@ -5,7 +5,7 @@
 
 namespace gradgate::reference {
 
-// Numbered as at::Reduction is.
+// Numbered as ATen's loss operators number them.
 enum class Reduction { kNone, kMean, kSum };
 
 Tensor Reduce(const Tensor& terms, Reduction reduction);
@@ -52,12 +52,12 @@ Tensor Nll(const Tensor& log_p, const Tensor& target, const Classification& opti
 Tensor CrossEntropy(const Tensor& logits, const Tensor& target, const Classification& options);
 
 // Connectionist temporal classification: −log of the total probability of the paths through
-// log_p [time, batch, class] that spell labels [batch, longest].
+// log_p [time, batch, class] that give the labels [batch, longest].
 struct Alignment {
   Tensor input_lengths;
   Tensor label_lengths;
   int64_t blank = 0;
-  // For a sample that no path spells.
+  // The loss is 0, not infinite, for a sample whose labels no path gives.
   bool zero_infinity = false;
   Reduction reduction = Reduction::kMean;
 };

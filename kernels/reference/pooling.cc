@@ -1,7 +1,5 @@
 #include "kernels/reference/pooling.h"
 
-#include <c10/util/accumulate.h>
-
 namespace gradgate::reference {
 namespace {
 
@@ -29,7 +27,7 @@ Regions Adaptive(const Tensor& x, const Ints& counts) {
     const Tensor start = Iota(counts[d], x) * sizes[d];
     const Tensor tap =
         start.floor_divide(counts[d]) + Iota(sizes[d] / counts[d] + 2, x).unsqueeze(1);
-    taps.push_back(at::where(tap * counts[d] < start + sizes[d], tap, -1));
+    taps.push_back(Where(tap * counts[d] < start + sizes[d], tap, -1));
   }
   return {counts, FlatPositions(taps, sizes)};
 }
@@ -61,18 +59,18 @@ Maxima FractionalMaxPool(const Tensor& x, const Ints& kernel, const Ints& counts
   for (int64_t d = 0; d < std::ssize(counts); ++d) {
     const int64_t room = sizes[d] - kernel[d], gaps = counts[d] - 1;
     const double pitch = gaps > 0 ? static_cast<double>(room) / static_cast<double>(gaps) : 0;
-    const Tensor i = Iota(counts[d], x), shift = shifts.narrow(-1, d, 1).to(at::kDouble);
-    const Tensor start = (((i + shift) * pitch).floor() - (shift * pitch).floor()).to(at::kLong);
-    taps.push_back(at::where(i == gaps, room, start).unsqueeze(-2) +
-                   Iota(kernel[d], x).unsqueeze(1));
+    const Tensor i = Iota(counts[d], x), shift = shifts.narrow(-1, d, 1).to(Dtype::kFloat64);
+    const Tensor start =
+        (((i + shift) * pitch).floor() - (shift * pitch).floor()).to(Dtype::kInt64);
+    taps.push_back(Where(i == gaps, room, start).unsqueeze(-2) + Iota(kernel[d], x).unsqueeze(1));
   }
   return Largest(x, {counts, FlatPositions(taps, sizes)});
 }
 
 Tensor MaxUnpool(const Maxima& maxima, const Ints& sizes) {
   const auto column = [&](const Tensor& x) { return x.flatten(-std::ssize(sizes)).unsqueeze(-1); };
-  const Tensor place = Iota(c10::multiply_integers(sizes), maxima.values);
-  return at::where(column(maxima.positions) == place, column(maxima.values), 0)
+  const Tensor place = Iota(ElementCount(sizes), maxima.values);
+  return Where(column(maxima.positions) == place, column(maxima.values), 0)
       .sum(-2)
       .unflatten(-1, sizes);
 }
@@ -87,7 +85,7 @@ Tensor AveragePool(const Tensor& x, const Window& window, bool count_padding,
     Taps taps = SlidingTaps(x, regions.counts, window);
     for (size_t d = 0; d < taps.size(); ++d) {
       padded[d] += 2 * window.padding[d];
-      taps[d] += window.padding[d];
+      taps[d] = taps[d] + window.padding[d];
     }
     regions.positions = FlatPositions(taps, padded);
   }
@@ -100,7 +98,7 @@ Tensor AdaptiveAveragePool(const Tensor& x, const Ints& counts) {
 }
 
 Tensor LpPool(const Tensor& x, const Window& window, double p) {
-  return (AveragePool(x.pow(p), window, false) * c10::multiply_integers(window.kernel)).pow(1 / p);
+  return (AveragePool(x.pow(p), window, false) * ElementCount(window.kernel)).pow(1 / p);
 }
 
 }  // namespace gradgate::reference

@@ -1,20 +1,23 @@
 #include "kernels/reference/primitives.h"
 
-#include <ATen/ops/arange.h>
-#include <ATen/ops/real.h>
-
 #include <numeric>
 
 namespace gradgate::reference {
 
-Tensor Positive(const Tensor& x) { return at::where(at::real(x) > 0, x, 0); }
+Tensor Positive(const Tensor& x) { return Where(Real(x) > 0, x, 0); }
 
-Tensor Negative(const Tensor& x) { return at::where(at::real(x) > 0, 0, x); }
+Tensor Negative(const Tensor& x) { return Where(Real(x) > 0, 0, x); }
 
-Tensor Folded(const Tensor& x) { return at::where(at::real(x) > 0, x, -x); }
+Tensor Magnitude(const Tensor& x) { return Where(Real(x) > 0, x, -x); }
 
 Tensor Clamp(const Tensor& x, double low, double high) {
-  return at::where(x < low, low, at::where(x > high, high, x));
+  return Where(x < low, low, Where(x > high, high, x));
+}
+
+Tensor Remainder(const Tensor& x, const Operand& divisor) { return x.Call("remainder", {divisor}); }
+
+Tensor WithDerivativeOf(const Tensor& value, const Tensor& carrier) {
+  return value.detach() + (carrier - carrier.detach());
 }
 
 Tensor Affine(const Tensor& x, const Tensor& weight, const Tensor& bias) {
@@ -25,7 +28,7 @@ Tensor Affine(const Tensor& x, const Tensor& weight, const Tensor& bias) {
 Tensor PerChannel(const Tensor& values, const Tensor& like) {
   if (!values.defined()) return {};
   Ints shape(like.dim(), 1);
-  if (like.dim() > 1) shape[1] = values.numel();
+  if (shape.size() > 1) shape[1] = values.numel();
   return values.reshape(shape);
 }
 
@@ -35,11 +38,12 @@ Ints Range(int64_t first, int64_t end) {
   return range;
 }
 
-Tensor Iota(int64_t count, const Tensor& like) {
-  return at::arange(count, like.options().dtype(at::kLong));
-}
+Tensor Iota(int64_t count, const Tensor& like) { return Arange(count, like.device()); }
 
-Ints LastSizes(const Tensor& x, int64_t count) { return x.sizes().slice(x.dim() - count).vec(); }
+Ints LastSizes(const Tensor& x, int64_t count) {
+  const Ints sizes = x.sizes();
+  return {sizes.end() - count, sizes.end()};
+}
 
 Tensor Mean(const Tensor& x, const Ints& dims) {
   int64_t count = 1;
@@ -48,23 +52,24 @@ Tensor Mean(const Tensor& x, const Ints& dims) {
 }
 
 Tensor Take(const Tensor& x, const Tensor& positions, double fill) {
-  const Tensor inside = positions.clamp(0, x.size(-1) - 1);
-  Ints shape = x.sizes().vec();
-  shape.back() = positions.size(-2) * positions.size(-1);
+  Ints shape = x.sizes();
+  const Ints matrix = LastSizes(positions, 2);
+  const Tensor inside = positions.clamp(0, shape.back() - 1);
+  shape.back() = ElementCount(matrix);
   const Tensor taken = x.gather(-1, inside.flatten(-2).expand(shape));
-  return at::where(inside == positions, taken.unflatten(-1, LastSizes(positions, 2)), fill);
+  return Where(inside == positions, taken.unflatten(-1, matrix), fill);
 }
 
-Tensor Spread(const Tensor& taken, const Tensor& positions, int64_t size) {
+Tensor ScatterAdd(const Tensor& taken, const Tensor& positions, int64_t size) {
   const Tensor inside = positions.clamp(0, size - 1);
-  const Tensor terms = at::where(inside == positions, taken, 0).flatten(-2);
-  Ints shape = terms.sizes().vec();
+  const Tensor terms = Where(inside == positions, taken, 0).flatten(-2);
+  Ints shape = terms.sizes();
   shape.back() = size;
   return terms.new_zeros(shape).index_add(-1, inside.flatten(), terms);
 }
 
 Tensor Widened(const Tensor& x) {
-  return x.defined() && c10::isReducedFloatingType(x.scalar_type()) ? x.to(at::kFloat) : x;
+  return x.defined() && IsHalfPrecision(x.dtype()) ? x.to(Dtype::kFloat32) : x;
 }
 
 }  // namespace gradgate::reference

@@ -1,7 +1,5 @@
 #include "kernels/reference/sampling.h"
 
-#include <ATen/ops/stack.h>
-
 #include <algorithm>
 
 #include "kernels/reference/linear.h"
@@ -26,16 +24,16 @@ Stencil StencilAt(const Tensor& coordinates, Filter filter) {
   const bool cubic = filter == Filter::kCubic;
   const Tensor offset = Iota(cubic ? 4 : 2, c).unsqueeze(1) - (cubic ? 1 : 0);
   const Tensor taps = c.detach().floor() + offset;
-  const Tensor s = at::where(offset > 0, taps - c, c - taps);
+  const Tensor s = Where(offset > 0, taps - c, c - taps);
   if (!cubic) return {taps, 1 - s};
   const Tensor inner = (s - 1) * ((kKeys + 2) * s * s - s - 1);
   const Tensor outer = kKeys * (s - 1) * (s - 2) * (s - 2);
-  return {taps, at::where(offset == offset.clamp(0, 1), inner, outer)};
+  return {taps, Where(offset == offset.clamp(0, 1), inner, outer)};
 }
 
 // Where the elements of a dimension of `count` lie along one of length 1.
 Tensor Centres(int64_t count, bool align_corners, const Tensor& like) {
-  const Tensor i = Iota(count, like).to(at::kDouble);
+  const Tensor i = Iota(count, like).to(Dtype::kFloat64);
   return align_corners ? i / std::max<int64_t>(count - 1, 1) : (i + 0.5) / count;
 }
 
@@ -48,7 +46,7 @@ Tensor BroughtInside(const Tensor& c, int64_t size, Outside outside, bool align_
   const auto last = static_cast<double>(size - 1);
   if (outside == Outside::kBorder || size == 1) return Clamp(c, 0, last);
   const double edge = align_corners ? 0 : -0.5, length = last - 2 * edge;
-  return Clamp(edge + length - Folded((c - edge) % (2 * length) - length), 0, last);
+  return Clamp(edge + length - Magnitude(Remainder(c - edge, 2 * length) - length), 0, last);
 }
 
 }  // namespace
@@ -66,21 +64,22 @@ Tensor Upsample(const Tensor& x, const Resize& resize) {
       c = c + kNudge - (resize.centred ? 0 : length / static_cast<double>(2 * count));
     }
     const Stencil stencil = StencilAt(c, resize.filter);
-    const Tensor taken = Take(y.movedim(d + 2, -1), stencil.taps.to(at::kLong).clamp(0, size - 1));
-    y = (taken * stencil.weights.to(x.scalar_type())).sum(-2).movedim(-1, d + 2);
+    const Tensor taken =
+        Take(y.movedim(d + 2, -1), stencil.taps.to(Dtype::kInt64).clamp(0, size - 1));
+    y = (taken * stencil.weights.to(x.dtype())).sum(-2).movedim(-1, d + 2);
   }
   return y;
 }
 
 Tensor AffineGrid(const Tensor& theta, const Ints& sizes, bool align_corners) {
-  std::vector<Tensor> axes = {theta.new_ones(sizes)};
+  Tensors axes = {theta.new_ones(sizes)};
   for (size_t d = 0; d < sizes.size(); ++d) {
     Ints shape(sizes.size(), 1);
     shape[d] = sizes[d];
     const Tensor axis = 2 * Centres(sizes[d], align_corners, theta) - 1;
-    axes.insert(axes.begin(), axis.to(theta.scalar_type()).view(shape).expand(sizes));
+    axes.insert(axes.begin(), axis.to(theta.dtype()).view(shape).expand(sizes));
   }
-  return Matmul(at::stack(axes, -1).flatten(0, -2), theta.transpose(1, 2)).unflatten(1, sizes);
+  return Matmul(Stack(axes, -1).flatten(0, -2), theta.transpose(1, 2)).unflatten(1, sizes);
 }
 
 Tensor GridSample(const Tensor& x, const Tensor& grid, Filter filter, Outside outside,
@@ -99,14 +98,14 @@ Tensor GridSample(const Tensor& x, const Tensor& grid, Filter filter, Outside ou
     // The cubic filter brings each tap inside; the others, the point itself.
     const bool cubic = filter == Filter::kCubic;
     const Stencil stencil = StencilAt(cubic ? c : inside(c), filter);
-    const Tensor taps = (cubic ? inside(stencil.taps) : stencil.taps).to(at::kLong);
-    const Tensor own = at::where(taps == taps.clamp(0, size - 1), stencil.weights, 0);
+    const Tensor taps = (cubic ? inside(stencil.taps) : stencil.taps).to(Dtype::kInt64);
+    const Tensor own = Where(taps == taps.clamp(0, size - 1), stencil.weights, 0);
     positions = (positions.unsqueeze(2) * size + taps.unsqueeze(1)).flatten(1, 2);
     weights = (weights.unsqueeze(2) * own.unsqueeze(1)).flatten(1, 2);
   }
   return (Take(x.flatten(2), positions.unsqueeze(1)) * weights.unsqueeze(1))
       .sum(2)
-      .unflatten(2, grid.sizes().slice(1, spatial));
+      .unflatten(2, LastSizes(grid.select(-1, 0), spatial));
 }
 
 }  // namespace gradgate::reference

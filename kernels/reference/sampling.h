@@ -1,4 +1,4 @@
-// Reading [batch, channel, spatial...] between its elements.
+// Interpolation of [batch, channel, spatial...]: upsampling and grid sampling.
 //
 // With `align_corners` the ends of a dimension are the centres of its outermost elements; without,
 // their outer edges.

@@ -1,7 +1,5 @@
 #include "kernels/reference/windows.h"
 
-#include <c10/util/accumulate.h>
-
 #include <algorithm>
 
 #include "kernels/reference/linear.h"
@@ -17,8 +15,8 @@ int64_t Span(const Window& window, size_t d) {
 Tensor Overlay(const Tensor& columns, const Ints& counts, const Ints& sizes, const Window& window) {
   const Tensor positions = FlatPositions(SlidingTaps(columns, counts, window), sizes);
   const int64_t taps = positions.size(0);
-  return Spread(columns.unflatten(-2, {columns.size(-2) / taps, taps}), positions,
-                c10::multiply_integers(sizes))
+  return ScatterAdd(columns.unflatten(-2, {columns.size(-2) / taps, taps}), positions,
+                    ElementCount(sizes))
       .unflatten(-1, sizes);
 }
 
@@ -44,12 +42,13 @@ Tensor PaddedPositions(const Tensor& like, int64_t size, int64_t before, int64_t
   if (border == Border::kConstant) return position;
   // What is left after cropping is what repeats.
   const int64_t first = std::max<int64_t>(-before, 0), end = size + std::min<int64_t>(after, 0);
-  return first + (position - first) % (end - first);
+  return first + Remainder(position - first, end - first);
 }
 
 Tensor Pad(const Tensor& x, const Ints& amounts, Border border, double value) {
   Tensor y = x;
   for (int64_t i = 0; 2 * i < std::ssize(amounts); ++i) {
+    if (amounts[2 * i] == 0 && amounts[2 * i + 1] == 0) continue;
     const int64_t dim = -1 - i;
     const Tensor positions =
         PaddedPositions(x, x.size(dim), amounts[2 * i], amounts[2 * i + 1], border);
@@ -86,7 +85,7 @@ Tensor FlatPositions(const Taps& taps, const Ints& sizes) {
     const Tensor outer = flat.unsqueeze(-1).unsqueeze(-3);
     const Tensor inner = taps[d].unsqueeze(-2).unsqueeze(-4);
     const Tensor inside = (outer >= 0).logical_and(inner == inner.clamp(0, sizes[d] - 1));
-    flat = at::where(inside, outer * sizes[d] + inner, -1).flatten(-2).flatten(-3, -2);
+    flat = Where(inside, outer * sizes[d] + inner, -1).flatten(-2).flatten(-3, -2);
   }
   return flat;
 }

@@ -27,7 +27,7 @@ struct Window {
 Ints WindowCounts(const Ints& sizes, const Window& window);
 
 // The elements that each window covers, along each spatial dimension: [..., tap, window].
-using Taps = std::vector<Tensor>;
+using Taps = Tensors;
 
 Taps SlidingTaps(const Tensor& like, const Ints& counts, const Window& window);
 // The same as positions in the flattened dimensions of these sizes. Those outside are −1.
