@@ -1,13 +1,10 @@
 #include "kernels/reference/activations.h"
 
-#include <torch/nn/modules/activation.h>
-
 #include "engine/catalog/entry.h"
 
 namespace gradgate::catalog {
 namespace {
 
-namespace nn = torch::nn;
 namespace ref = reference;
 
 struct Activation {
@@ -30,11 +27,13 @@ struct Activation {
 using X = const Tensor&;
 using O = const Activation&;
 using Unary = Tensor (*)(X, O);
+using Options = Keywords (*)(O);
 
-template <typename Impl>
-Tensor Plain(X x, O /*o*/) {
-  return Impl().forward(x);
-}
+Keywords NoOptions(O /*o*/) { return {}; }
+Keywords InPlace(O o) { return {{"inplace", o.inplace}}; }
+Keywords Alpha(O o) { return {{"alpha", o.alpha}, {"inplace", o.inplace}}; }
+Keywords Lambda(O o) { return {{"lambd", o.lambda}}; }
+Keywords Dim(O o) { return {{"dim", o.dim}}; }
 
 template <Tensor (*function)(X)>
 Tensor Just(X x, O /*o*/) {
@@ -47,26 +46,45 @@ Slot Features(Builder& b, O o, int64_t per_feature = 1) {
   return b.Input("input", b.Batched(sample), o.bounds);
 }
 
-auto Applying(Unary native, Unary decomposition, int64_t per_feature = 1) {
+auto Applying(const char* name, Options options, Unary decomposition, int64_t per_feature = 1) {
   return [=](Builder& b, O o) {
+    const Module module(name, {}, options(o));
     const Slot x = Features(b, o, per_feature);
-    return b.Finish([=] { return native(*x, o); }, [=] { return decomposition(*x, o); });
+    return b.Finish([=] { return module.Forward({*x}); }, [=] { return decomposition(*x, o); });
   };
 }
 
-Entry Elementwise(std::string module, std::string name, Unary native, Unary decomposition,
+Entry Elementwise(const char* module, const char* name, Options options, Unary decomposition,
                   const Rows<Activation>& rows = {{"default", {}}}, Dtypes dtypes = kReal) {
-  return {std::move(module), std::move(name), VectorSizes(),
-          Cases(Applying(native, decomposition), rows, {kNoBatch, kScalar, kEmptyBatch}), dtypes};
+  return {module, name, VectorSizes(),
+          Cases(Applying(module, options, decomposition), rows, {kNoBatch, kScalar, kEmptyBatch}),
+          dtypes};
+}
+
+Entry DecompositionOnly(Entry entry) {
+  entry.module.clear();
+  return entry;
 }
 
 Instance Prelu(Builder& b, O o) {
-  const int64_t slopes = o.trailing.empty() ? 1 : b.size("features");
-  nn::PReLU module(nn::PReLUOptions().num_parameters(slopes));
-  module->weight = b.Values({slopes}, {-1, 1});
-  const Slot x = Features(b, o), weight = b.Parameter("weight", module->weight);
-  return b.Finish([=]() mutable { return module->forward(*x); },
-                  [=] { return ref::Prelu(*x, *weight); });
+  const Module module("PReLU", {o.trailing.empty() ? 1 : b.size("features")});
+  const Slot weight = b.Redrawn(module, "weight", {-1, 1}), x = Features(b, o);
+  return b.Finish([=] { return module.Forward({*x}); }, [=] { return ref::Prelu(*x, *weight); });
+}
+
+Instance Rrelu(Builder& b, O o) {
+  const Module module("RReLU", {o.low, o.high});
+  const bool training = b.training();
+  module.SetTraining(training);
+  const Slot x = Features(b, o);
+  // The operator draws in the order of memory.
+  return b.Finish([=] { return module.Forward({x->contiguous()}); },
+                  [=] { return ref::Rrelu(*x, o.low, o.high, training); });
+}
+
+Instance Logit(Builder& b, O o) {
+  const Slot x = Features(b, o);
+  return b.Finish([=] { return x->Call("logit"); }, [=] { return ref::Logit(*x); });
 }
 
 Entries Rectifiers() {
@@ -75,19 +93,12 @@ Entries Rectifiers() {
   const Rows<Activation> lambdas = {
       {"default", {}}, {"lambda", {.lambda = 0.25}}, {"zero_lambda", {.lambda = 0}}};
   return {
+      Elementwise("ReLU", "relu", InPlace, Just<ref::Positive>, inplace),
       Elementwise(
-          "ReLU", "relu", [](X x, O o) { return nn::ReLUImpl(o.inplace).forward(x); },
-          Just<ref::Positive>, inplace),
-      Elementwise(
-          "ReLU6", "relu6", [](X x, O o) { return nn::ReLU6Impl(o.inplace).forward(x); },
-          [](X x, O) { return ref::Clamp(x, 0, 6); }, inplace),
+          "ReLU6", "relu6", InPlace, [](X x, O) { return ref::Clamp(x, 0, 6); }, inplace),
       Elementwise(
           "LeakyReLU", "leaky_relu",
-          [](X x, O o) {
-            return nn::LeakyReLUImpl(
-                       nn::LeakyReLUOptions().negative_slope(o.slope).inplace(o.inplace))
-                .forward(x);
-          },
+          [](O o) -> Keywords { return {{"negative_slope", o.slope}, {"inplace", o.inplace}}; },
           [](X x, O o) { return ref::LeakyRelu(x, o.slope); },
           Join(inplace, {{"slope", {.slope = 0.5}}, {"negative_slope", {.slope = -2}}})),
       {"PReLU", "prelu", VectorSizes(),
@@ -96,27 +107,21 @@ Entries Rectifiers() {
                           {"channels", {.trailing = {3}}},
                           {"channels_last", {.trailing = {2, 3}}, kChannelsLast}},
                          {kNoBatch, kScalar, kEmptyBatch})},
+      {"", "rrelu", VectorSizes(),
+       Cases<Activation>(
+           Rrelu,
+           {{"default", {.low = 1.0 / 8, .high = 1.0 / 3}}, {"range", {.low = 0.5, .high = 2}}},
+           {kNoBatch, kScalar, kEmptyBatch})},
       Elementwise(
-          "ELU", "elu",
-          [](X x, O o) {
-            return nn::ELUImpl(nn::ELUOptions().alpha(o.alpha).inplace(o.inplace)).forward(x);
-          },
-          [](X x, O o) { return ref::Elu(x, o.alpha); }, alphas),
+          "ELU", "elu", Alpha, [](X x, O o) { return ref::Elu(x, o.alpha); }, alphas),
       Elementwise(
-          "CELU", "celu",
-          [](X x, O o) {
-            return nn::CELUImpl(nn::CELUOptions().alpha(o.alpha).inplace(o.inplace)).forward(x);
-          },
-          [](X x, O o) { return ref::Celu(x, o.alpha); },
+          "CELU", "celu", Alpha, [](X x, O o) { return ref::Celu(x, o.alpha); },
           Join(alphas, {{"zero_alpha", {.alpha = 0}, kBatch, "alpha cannot be 0"}})),
-      Elementwise(
-          "SELU", "selu", [](X x, O o) { return nn::SELUImpl(o.inplace).forward(x); },
-          Just<ref::Selu>, inplace),
+      Elementwise("SELU", "selu", InPlace, Just<ref::Selu>, inplace),
       Elementwise(
           "Threshold", "threshold",
-          [](X x, O o) {
-            return nn::ThresholdImpl(nn::ThresholdOptions(o.threshold, o.value).inplace(o.inplace))
-                .forward(x);
+          [](O o) -> Keywords {
+            return {{"threshold", o.threshold}, {"value", o.value}, {"inplace", o.inplace}};
           },
           [](X x, O o) { return ref::Threshold(x, o.threshold, o.value); },
           {{"default", {.threshold = 0.25, .value = -2}},
@@ -124,31 +129,20 @@ Entries Rectifiers() {
            {"inplace", {.threshold = 0.25, .inplace = true}}}),
       Elementwise(
           "Hardtanh", "hardtanh",
-          [](X x, O o) {
-            return nn::HardtanhImpl(
-                       nn::HardtanhOptions().min_val(o.low).max_val(o.high).inplace(o.inplace))
-                .forward(x);
+          [](O o) -> Keywords {
+            return {{"min_val", o.low}, {"max_val", o.high}, {"inplace", o.inplace}};
           },
           [](X x, O o) { return ref::Clamp(x, o.low, o.high); },
-          Join(inplace,
-               {{"range", {.low = -0.5, .high = 2}},
-                {"empty_range", {.low = 2}, kBatch, "max_val must be greater than min_val"}})),
+          Join(inplace, {{"range", {.low = -0.5, .high = 2}},
+                         {"empty_range", {.low = 2}, kBatch, "must be greater than min_val"}})),
+      Elementwise("Hardswish", "hardswish", InPlace, Just<ref::Hardswish>, inplace),
+      DecompositionOnly(
+          Elementwise("Hardsigmoid", "hardsigmoid", NoOptions, Just<ref::Hardsigmoid>)),
       Elementwise(
-          "Hardswish", "hardswish",
-          [](X x, O o) {
-            Tensor y = x;
-            return o.inplace ? at::hardswish_(y) : at::hardswish(x);
-          },
-          Just<ref::Hardswish>, inplace),
-      Elementwise("", "hardsigmoid", Just<at::hardsigmoid>, Just<ref::Hardsigmoid>),
+          "Hardshrink", "hardshrink", Lambda, [](X x, O o) { return ref::Hardshrink(x, o.lambda); },
+          lambdas),
       Elementwise(
-          "Hardshrink", "hardshrink",
-          [](X x, O o) { return nn::HardshrinkImpl(o.lambda).forward(x); },
-          [](X x, O o) { return ref::Hardshrink(x, o.lambda); }, lambdas),
-      Elementwise(
-          "Softshrink", "softshrink",
-          [](X x, O o) { return nn::SoftshrinkImpl(o.lambda).forward(x); },
-          [](X x, O o) { return ref::Softshrink(x, o.lambda); },
+          "Softshrink", "softshrink", Lambda, [](X x, O o) { return ref::Softshrink(x, o.lambda); },
           Join(lambdas, {{"negative_lambda", {.lambda = -1}, kBatch, "lambda must be"}})),
   };
 }
@@ -156,32 +150,25 @@ Entries Rectifiers() {
 Entries Smooth() {
   const Rows<Activation> plain = {{"default", {}}};
   return {
-      Elementwise("Sigmoid", "sigmoid", Plain<nn::SigmoidImpl>, Just<ref::Sigmoid>, plain,
+      Elementwise("Sigmoid", "sigmoid", NoOptions, Just<ref::Sigmoid>, plain, kRealAndComplex),
+      Elementwise("Tanh", "tanh", NoOptions, Just<ref::Tanh>, plain, kRealAndComplex),
+      Elementwise("Tanhshrink", "tanhshrink", NoOptions, Just<ref::Tanhshrink>, plain,
                   kRealAndComplex),
-      Elementwise("Tanh", "tanh", Plain<nn::TanhImpl>, Just<ref::Tanh>, plain, kRealAndComplex),
-      Elementwise("Tanhshrink", "tanhshrink", Plain<nn::TanhshrinkImpl>, Just<ref::Tanhshrink>,
-                  plain, kRealAndComplex),
-      Elementwise("Softsign", "softsign", Plain<nn::SoftsignImpl>, Just<ref::Softsign>, plain,
-                  kRealAndComplex),
-      Elementwise("LogSigmoid", "log_sigmoid", Plain<nn::LogSigmoidImpl>, Just<ref::LogSigmoid>),
-      Elementwise("SiLU", "silu", Plain<nn::SiLUImpl>, Just<ref::Silu>),
-      Elementwise("Mish", "mish", Plain<nn::MishImpl>, Just<ref::Mish>),
-      Elementwise("", "logit", [](X x, O) { return x.logit(); }, Just<ref::Logit>,
-                  {{"default", {.bounds = kProbabilities}}}),
+      Elementwise("Softsign", "softsign", NoOptions, Just<ref::Softsign>, plain, kRealAndComplex),
+      Elementwise("LogSigmoid", "log_sigmoid", NoOptions, Just<ref::LogSigmoid>),
+      Elementwise("SiLU", "silu", NoOptions, Just<ref::Silu>),
+      Elementwise("Mish", "mish", NoOptions, Just<ref::Mish>),
+      {"", "logit", VectorSizes(),
+       Cases<Activation>(Logit, {{"default", {.bounds = kProbabilities}}},
+                         {kNoBatch, kScalar, kEmptyBatch})},
       Elementwise(
           "GELU", "gelu",
-          [](X x, O o) {
-            return nn::GELUImpl(nn::GELUOptions().approximate(o.approximate ? "tanh" : "none"))
-                .forward(x);
-          },
+          [](O o) -> Keywords { return {{"approximate", o.approximate ? "tanh" : "none"}}; },
           [](X x, O o) { return ref::Gelu(x, o.approximate); },
           Join(plain, {{"tanh", {.approximate = true}}})),
       Elementwise(
           "Softplus", "softplus",
-          [](X x, O o) {
-            return nn::SoftplusImpl(nn::SoftplusOptions().beta(o.beta).threshold(o.threshold))
-                .forward(x);
-          },
+          [](O o) -> Keywords { return {{"beta", o.beta}, {"threshold", o.threshold}}; },
           [](X x, O o) { return ref::Softplus(x, o.beta, o.threshold); },
           Join(plain, {{"beta", {.beta = 2}}, {"threshold", {.beta = 2, .threshold = 1}}})),
   };
@@ -195,24 +182,20 @@ Entries AlongADimension() {
                   {"bad_dim", {.dim = 2}, kBatch, "Dimension out of range"}});
   return {
       Elementwise(
-          "Softmax", "softmax", [](X x, O o) { return nn::SoftmaxImpl(o.dim).forward(x); },
-          [](X x, O o) { return ref::Softmax(x, o.dim); }, softmax),
+          "Softmax", "softmax", Dim, [](X x, O o) { return ref::Softmax(x, o.dim); }, softmax),
       Elementwise(
-          "Softmin", "softmin", [](X x, O o) { return nn::SoftminImpl(o.dim).forward(x); },
-          [](X x, O o) { return ref::Softmax(-x, o.dim); }, softmax),
+          "Softmin", "softmin", Dim, [](X x, O o) { return ref::Softmax(-x, o.dim); }, softmax),
       Elementwise(
-          "LogSoftmax", "log_softmax",
-          [](X x, O o) { return nn::LogSoftmaxImpl(o.dim).forward(x); },
-          [](X x, O o) { return ref::LogSoftmax(x, o.dim); }, softmax),
+          "LogSoftmax", "log_softmax", Dim, [](X x, O o) { return ref::LogSoftmax(x, o.dim); },
+          softmax),
       {"Softmax2d", "", VectorSizes(),
        Cases<Activation>(
-           Applying(Plain<nn::Softmax2dImpl>, [](X x, O) { return ref::Softmax(x, -3); }),
-           {{"default", {.trailing = {2, 3}}},
-            {"matrix", {}, kBatch, "requires a 3D or 4D tensor"}},
+           Applying("Softmax2d", NoOptions, [](X x, O) { return ref::Softmax(x, -3); }),
+           {{"default", {.trailing = {2, 3}}}, {"matrix", {}, kBatch, "3D or 4D"}},
            {kNoBatch, kEmptyBatch, kChannelsLast})},
       {"GLU", "glu", VectorSizes(),
-       Cases(Applying([](X x, O o) { return nn::GLUImpl(o.dim).forward(x); },
-                      [](X x, O o) { return ref::Glu(x, o.dim); }, 2),
+       Cases(Applying(
+                 "GLU", Dim, [](X x, O o) { return ref::Glu(x, o.dim); }, 2),
              Join(dims, {{"odd", {.trailing = {3}}, kBatch, "Halving dimension must be even"},
                          {"scalar", {}, kScalar, "does not support scalars"}}),
              {kNoBatch, kEmptyBatch})},

@@ -59,6 +59,12 @@ Tensor Builder::Values(const Ints& shape, Bounds bounds) {
   return Unwrap(maker_.Draw("", shape, bounds).value);
 }
 
+Tensor Builder::Permutations(const Ints& shape) {
+  // So many that two keys are hardly ever equal.
+  constexpr int64_t kKeys = int64_t{1} << 40;
+  return Integers(shape, kKeys).Call("argsort");
+}
+
 Slot Builder::Input(std::string name, const Ints& shape, Bounds bounds) {
   gradgate::Input input = maker_.Draw(std::move(name), shape, bounds);
   if (form_ == kChannelsLast && shape.size() > 2) {

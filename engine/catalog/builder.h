@@ -87,6 +87,8 @@ class Builder {
   // Values for the calls below. They are not inputs by themselves.
   Tensor Values(const Ints& shape, Bounds bounds = {});
   Tensor Integers(const Ints& shape, int64_t end) { return maker_.Integers(shape, end); }
+  // Each row is a shuffle of 0, 1, 2, ...
+  Tensor Permutations(const Ints& shape);
 
   // Drawn, and differentiable.
   Slot Input(std::string name, const Ints& shape, Bounds bounds = {});

@@ -23,7 +23,7 @@ std::vector<Dtype> DtypesOf(catalog::Dtypes dtypes, Side side) {
   return types;
 }
 
-Subject SubjectOf(const Entry& entry, Side side) {
+Subject SubjectOf(const Entry& entry, Side side, const catalog::KnownIssues& known) {
   const bool native = side == Side::kNative;
   Subject subject{native ? entry.prefix + entry.module : "decomp." + entry.decomposition};
   std::vector<NamedSize> sizes = entry.sizes;
@@ -44,7 +44,7 @@ Subject SubjectOf(const Entry& entry, Side side) {
                   },
               .dtypes = DtypesOf(entry.dtypes, side),
               .errors = absl::StrSplit(recipe.error, '|', absl::SkipEmpty()),
-              .known_issues = catalog::KnownIssuesOf(subject.name + "/" + recipe.name),
+              .known_issues = known.Of(subject.name + "/" + recipe.name),
               .timed = subject.cases.size() < entry.timed};
     subject.cases.push_back(std::move(made));
     for (NamedSize& size : sizes) size.least = size.most = size.value;
@@ -55,6 +55,7 @@ Subject SubjectOf(const Entry& entry, Side side) {
 }  // namespace
 
 std::vector<Subject> Catalog() {
+  const catalog::KnownIssues known;
   std::vector<Subject> all;
   for (const auto family : {catalog::ActivationBackwards,
                             catalog::Activations,
@@ -77,8 +78,9 @@ std::vector<Subject> Catalog() {
                             catalog::Sampling,
                             catalog::Transformers}) {
     for (const Entry& entry : family()) {
-      if (!entry.module.empty()) all.push_back(SubjectOf(entry, Side::kNative));
-      if (!entry.decomposition.empty()) all.push_back(SubjectOf(entry, Side::kDecomposition));
+      if (!entry.module.empty()) all.push_back(SubjectOf(entry, Side::kNative, known));
+      if (!entry.decomposition.empty())
+        all.push_back(SubjectOf(entry, Side::kDecomposition, known));
     }
   }
   return all;

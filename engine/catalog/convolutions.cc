@@ -1,14 +1,14 @@
-#include <torch/nn/modules/conv.h>
-#include <torch/nn/modules/fold.h>
+// Convolutions, nn.Fold and nn.Unfold.
+#include <cmath>
+#include <functional>
 
-#include "kernels/reference/windows.h"
 #include "engine/catalog/entry.h"
 #include "engine/catalog/window.h"
+#include "kernels/reference/windows.h"
 
 namespace gradgate::catalog {
 namespace {
 
-namespace nn = torch::nn;
 namespace ref = reference;
 using ref::Border;
 
@@ -20,15 +20,15 @@ struct Conv {
   Ints output_padding = {0};
   int64_t groups = 1;
   bool bias = true;
+  bool first_call = false;
 };
 
 using O = const Conv&;
 
-nn::detail::conv_padding_mode_t ModeOf(Border border) {
-  if (border == Border::kReflect) return torch::kReflect;
-  if (border == Border::kReplicate) return torch::kReplicate;
-  if (border == Border::kCircular) return torch::kCircular;
-  return torch::kZeros;
+const char* ModeOf(Border border) {
+  if (border == Border::kReflect) return "reflect";
+  if (border == Border::kReplicate) return "replicate";
+  return border == Border::kCircular ? "circular" : "zeros";
 }
 
 Tensor Decomposed(const Tensor& x, const Tensor& weight, const Tensor& bias, O o, bool transposed) {
@@ -47,61 +47,76 @@ Tensor Decomposed(const Tensor& x, const Tensor& weight, const Tensor& bias, O o
   return ref::Convolution(ref::Pad(x, amounts, o.border), weight, bias, window, o.groups);
 }
 
-template <typename Impl, int64_t kDims, bool kTransposed>
-Instance Module(Builder& b, O o) {
-  const ref::Window window = o.window.In(kDims);
-  using Options =
-      std::conditional_t<kTransposed, nn::ConvTransposeOptions<kDims>, nn::ConvOptions<kDims>>;
-  auto options = Options(b.size("channels"), b.size("filters"), window.kernel)
-                     .stride(window.stride)
-                     .padding(torch::ExpandingArray<kDims>(window.padding))
-                     .dilation(window.dilation)
-                     .groups(o.groups)
-                     .bias(o.bias)
-                     .padding_mode(ModeOf(o.border));
-  if constexpr (kTransposed) {
-    options.output_padding(Last(kDims, o.output_padding));
-  } else {
-    if (o.padding == Conv::kSame) options.padding(torch::kSame);
-    if (o.padding == Conv::kValid) options.padding(torch::kValid);
+// Which of the convolution modules.
+struct Kind {
+  int64_t dims = 1;
+  bool transposed = false;
+  // It learns the number of input channels, and makes its parameters, at its first call.
+  bool lazy = false;
+
+  std::string name() const {
+    return Named(std::string(lazy ? "Lazy" : "") + (transposed ? "ConvTranspose" : "Conv"), dims);
   }
-  const auto module = std::make_shared<Impl>(options);
-  const Slot x = b.Images(kDims), weight = b.Parameter("weight", module->weight),
-             bias = b.Parameter("bias", module->bias);
+};
+
+Keywords OptionsOf(const Builder& b, O o, const Kind& kind) {
+  const ref::Window window = o.window.In(kind.dims);
+  py::Object padding = window.padding;
+  if (o.padding != Conv::kExplicit) padding = o.padding == Conv::kSame ? "same" : "valid";
+  Keywords options = {{"out_channels", b.size("filters")},
+                      {"kernel_size", window.kernel},
+                      {"stride", window.stride},
+                      {"padding", padding},
+                      {"dilation", window.dilation},
+                      {"groups", o.groups},
+                      {"bias", o.bias},
+                      {"padding_mode", ModeOf(o.border)}};
+  if (!kind.lazy) options.push_back({"in_channels", b.size("channels")});
+  if (kind.transposed) options.push_back({"output_padding", Last(kind.dims, o.output_padding)});
+  return options;
+}
+
+// Each call is the first call of a new lazy module. The decomposition draws the same parameters.
+Instance FirstCall(Builder& b, O o, const Kind& kind) {
+  const Keywords options = OptionsOf(b, o, kind);
+  const Slot x = b.Images(kind.dims);
+  const int64_t channels = b.size("channels"), filters = b.size("filters");
+  Ints shape =
+      kind.transposed ? Ints{channels, filters / o.groups} : Ints{filters, channels / o.groups};
+  for (const int64_t size : o.window.In(kind.dims).kernel) shape.push_back(size);
+  const double bound = 1 / std::sqrt(ElementCount({shape.begin() + 1, shape.end()}));
+  return b.Finish(
+      [=] {
+        Keywords placed = options;
+        placed.insert(placed.end(), {{"dtype", x->dtype()}, {"device", x->device()}});
+        return Module(kind.name(), {}, placed).Forward({*x});
+      },
+      [=] {
+        const auto drawn = [&](const Ints& sizes) {
+          return x->new_empty(sizes).Call("uniform_", {-bound, bound});
+        };
+        const Tensor weight = drawn(shape), bias = drawn({filters});
+        return Decomposed(*x, weight, bias, o, kind.transposed);
+      });
+}
+
+Instance Convolution(const Kind& kind, Builder& b, O o) {
+  if (o.first_call) return FirstCall(b, o, kind);
+  const Module module(kind.name(), {}, OptionsOf(b, o, kind));
+  const Slot x = b.Images(kind.dims);
+  if (kind.lazy) module.Forward({CallTorch("zeros", {x->sizes()})});
+  const NamedSlots p = b.Parameters(module);
   // Each weight meets each window once; a transposed convolution has a window for each input.
-  const Ints sizes = b.Spatial(kDims);
-  const bool one_each = kTransposed || o.padding == Conv::kSame;
+  const Ints sizes = b.Spatial(kind.dims);
+  const bool one_each = kind.transposed || o.padding == Conv::kSame;
   b.MultiplyAdds(
-      c10::multiply_integers(b.Batched(one_each ? sizes : ref::WindowCounts(sizes, window))) *
-      weight->numel());
-  return b.Finish([=] { return module->forward(*x); },
-                  [=] { return Decomposed(*x, *weight, *bias, o, kTransposed); });
+      ElementCount(b.Batched(one_each ? sizes : ref::WindowCounts(sizes, o.window.In(kind.dims)))) *
+      p["weight"].numel());
+  return b.Finish([=] { return module.Forward({*x}); },
+                  [=] { return Decomposed(*x, p["weight"], p["bias"], o, kind.transposed); });
 }
 
-// libtorch has no lazy modules. This is the operator that one calls, with a weight that is shaped
-// after the input.
-auto Lazy(int64_t dims, bool transposed) {
-  return [=](Builder& b, O o) {
-    const ref::Window window = o.window.In(dims);
-    const Slot x = b.Images(dims);
-    const int64_t channels = x->size(1), filters = b.size("filters");
-    Ints shape =
-        transposed ? Ints{channels, filters / o.groups} : Ints{filters, channels / o.groups};
-    shape.insert(shape.end(), window.kernel.begin(), window.kernel.end());
-    const Slot weight = b.Weight("weight", shape),
-               bias = o.bias ? b.Weight("bias", {filters}) : Builder::Absent();
-    return b.Finish(
-        [=] {
-          return at::convolution(*x, *weight, *bias, window.stride, window.padding, window.dilation,
-                                 transposed, Last(dims, o.output_padding), o.groups);
-        },
-        [=] { return Decomposed(*x, *weight, *bias, o, transposed); });
-  };
-}
-
-using Build = Instance (*)(Builder&, O);
-
-Entries InDims(int64_t dims, Build forward, Build transposed) {
+Entries InDims(int64_t dims) {
   const Rows<Conv> basic = {{"default", {}},
                             {"stride", {{.stride = {1, 3, 2}}}},
                             {"padding", {{.padding = {0, 1, 2}}}},
@@ -112,7 +127,7 @@ Entries InDims(int64_t dims, Build forward, Build transposed) {
                    {"depthwise", {.groups = 4}},
                    {"pointwise", {{.kernel = {1}}}},
                    {"indivisible", {.groups = 3}, kBatch, "divisible by groups"},
-                   {"wrong_dims", {}, kExtraDims, "Expected"}});
+                   {"wrong_dims", {}, kExtraDims, "(unbatched) or"}});
   const Sliding padded{.padding = {1, 1, 2}};
   const Rows<Conv> direct =
       Join(shared, {{"same", {.window = {.kernel = {3, 3, 2}}, .padding = Conv::kSame}},
@@ -134,36 +149,39 @@ Entries InDims(int64_t dims, Build forward, Build transposed) {
         "output padding must be smaller"}});
   std::vector<NamedSize> sizes = ImageSizes(dims);
   sizes.push_back({"filters", 4, 64, 1, 17});
-  // The modules above sweep the same operators.
+  // The lazy modules call the same operators, so they need no sweep of their own.
   std::vector<NamedSize> fixed = sizes;
   for (NamedSize& size : fixed) size.least = size.most = size.value;
-  const auto forms = {kNoBatch, kEmptyBatch, kChannelsLast};
-  return {{Named("Conv", dims), Named("conv", dims), sizes, Cases(forward, direct, forms),
-           kRealAndComplex},
-          {Named("ConvTranspose", dims), Named("conv_transpose", dims), sizes,
-           Cases(transposed, transposing, forms), kRealAndComplex},
-          {Named("LazyConv", dims), "", fixed, Cases(Lazy(dims, false), basic)},
-          {Named("LazyConvTranspose", dims), "", fixed, Cases(Lazy(dims, true), basic)}};
+  const auto eager = [&](bool transposed, const char* name, const Rows<Conv>& rows) -> Entry {
+    const Kind kind{dims, transposed};
+    return {kind.name(), Named(name, dims), sizes,
+            Cases(std::bind_front(Convolution, kind), rows, {kNoBatch, kEmptyBatch, kChannelsLast}),
+            kRealAndComplex};
+  };
+  const auto lazy = [&](bool transposed) -> Entry {
+    const Kind kind{dims, transposed, true};
+    return {kind.name(), "", fixed,
+            Cases(std::bind_front(Convolution, kind),
+                  Join(basic, {{"first_call", {.groups = 2, .first_call = true}}}), {kNoBatch})};
+  };
+  return {eager(false, "conv", direct), eager(true, "conv_transpose", transposing), lazy(false),
+          lazy(true)};
 }
 
 Instance Unfold(Builder& b, const Sliding& o) {
   const ref::Window w = o.In(2);
-  const auto options =
-      nn::UnfoldOptions(w.kernel).stride(w.stride).padding(w.padding).dilation(w.dilation);
+  const Module module("Unfold", {w.kernel, w.dilation, w.padding, w.stride});
   const Slot x = b.Images(2);
-  return b.Finish([=] { return nn::UnfoldImpl(options).forward(*x); },
-                  [=] { return ref::Im2col(*x, w); });
+  return b.Finish([=] { return module.Forward({*x}); }, [=] { return ref::Im2col(*x, w); });
 }
 
 Instance Fold(Builder& b, const Sliding& o) {
   const ref::Window w = o.In(2);
   const Ints sizes = b.Spatial(2);
-  const auto options =
-      nn::FoldOptions(sizes, w.kernel).stride(w.stride).padding(w.padding).dilation(w.dilation);
-  const Slot x = b.Input("input", b.Batched({b.size("channels") * c10::multiply_integers(w.kernel),
-                                             c10::multiply_integers(ref::WindowCounts(sizes, w))}));
-  return b.Finish([=] { return nn::FoldImpl(options).forward(*x); },
-                  [=] { return ref::Col2im(*x, sizes, w); });
+  const Module module("Fold", {sizes, w.kernel, w.dilation, w.padding, w.stride});
+  const Slot x = b.Input("input", b.Batched({b.size("channels") * ElementCount(w.kernel),
+                                             ElementCount(ref::WindowCounts(sizes, w))}));
+  return b.Finish([=] { return module.Forward({*x}); }, [=] { return ref::Col2im(*x, sizes, w); });
 }
 
 Entries Patches() {
@@ -180,12 +198,6 @@ Entries Patches() {
 
 }  // namespace
 
-Entries Convolutions() {
-  return Concatenated(
-      {InDims(1, Module<nn::Conv1dImpl, 1, false>, Module<nn::ConvTranspose1dImpl, 1, true>),
-       InDims(2, Module<nn::Conv2dImpl, 2, false>, Module<nn::ConvTranspose2dImpl, 2, true>),
-       InDims(3, Module<nn::Conv3dImpl, 3, false>, Module<nn::ConvTranspose3dImpl, 3, true>),
-       Patches()});
-}
+Entries Convolutions() { return Concatenated({InDims(1), InDims(2), InDims(3), Patches()}); }
 
 }  // namespace gradgate::catalog

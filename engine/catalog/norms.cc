@@ -1,15 +1,10 @@
 #include "kernels/reference/norms.h"
 
-#include <torch/nn/modules/batchnorm.h>
-#include <torch/nn/modules/instancenorm.h>
-#include <torch/nn/modules/normalization.h>
-
 #include "engine/catalog/entry.h"
 
 namespace gradgate::catalog {
 namespace {
 
-namespace nn = torch::nn;
 namespace ref = reference;
 
 struct Norm {
@@ -24,84 +19,83 @@ struct Norm {
   int64_t groups = 1;
   // The input has no spatial dimension.
   bool flat = false;
+  bool bias = true;
 };
 
 using O = const Norm&;
 
 // Not the ones and zeros that a module starts with, which would hide a forgotten term.
 struct Learned {
-  Slot weight = Builder::Absent(), bias = Builder::Absent();
+  Slot weight, bias;
   double eps = 0;
 
-  Learned(Builder& b, Tensor& own_weight, Tensor& own_bias, O o) : eps(o.eps) {
-    if (!o.affine) return;
-    own_weight = b.Values(own_weight.sizes().vec(), kPositive);
-    own_bias = b.Values(own_bias.sizes().vec());
-    weight = b.Parameter("weight", own_weight);
-    bias = b.Parameter("bias", own_bias);
-  }
+  Learned(Builder& b, const Module& module, O o)
+      : weight(b.Redrawn(module, "weight", kPositive)),
+        bias(b.Redrawn(module, "bias")),
+        eps(o.eps) {}
 
   ref::Norm operator*() const { return {*weight, *bias, eps}; }
 };
 
+// Only recent releases can leave out the bias of every norm, so that option is named only if used.
+Keywords WithBiasOption(O o, Keywords options) {
+  if (!o.bias) options.push_back({"bias", false});
+  return options;
+}
+
 // The running statistics after the call are outputs too.
-template <typename Impl, int64_t kDims, bool kBatchNorm>
-Instance Tracking(Builder& b, O o) {
+Instance Tracking(bool batch_norm, int64_t dims, Builder& b, O o) {
   constexpr int64_t kBatchesSeen = 3;
   const int64_t channels = b.size("channels");
   const double momentum = o.momentum.value_or(1.0 / (kBatchesSeen + 1));
-  auto options = decltype(Impl::options)(channels)
-                     .eps(o.eps)
-                     .affine(o.affine)
-                     .track_running_stats(o.tracks)
-                     .momentum(momentum);
-  if constexpr (kBatchNorm) options.momentum(o.momentum);
-  const auto module = std::make_shared<Impl>(options);
+  const Module module(Named(batch_norm ? "BatchNorm" : "InstanceNorm", dims), {channels},
+                      WithBiasOption(o, {{"eps", o.eps},
+                                         {"momentum", o.momentum},
+                                         {"affine", o.affine},
+                                         {"track_running_stats", o.tracks}}));
   const bool training = !o.tracks || b.training();
-  module->train(training);
-  const Slot x = b.Images(o.flat ? 0 : kDims);
-  const Learned norm(b, module->weight, module->bias, o);
+  module.SetTraining(training);
+  const Slot x = b.Images(o.flat ? 0 : dims);
+  const Learned norm(b, module, o);
+  Slot mean = Builder::Absent(), variance = Builder::Absent();
   if (o.tracks) {
-    module->running_mean = b.Values({channels});
-    module->running_var = b.Values({channels}, kPositive);
-    module->num_batches_tracked.fill_(kBatchesSeen);
+    mean = b.Buffer(module, "running_mean", b.Values({channels}));
+    variance = b.Buffer(module, "running_var", b.Values({channels}, kPositive));
+    b.Buffer(module, "num_batches_tracked", CallTorch("tensor", {kBatchesSeen}));
   }
-  const Slot mean = b.Buffer("running_mean", module->running_mean);
-  const Slot variance = b.Buffer("running_var", module->running_var);
-  b.Buffer("num_batches_tracked", module->num_batches_tracked);
   const bool batched = b.form() != kNoBatch;
   return b.Finish(
       [=]() -> Outputs {
-        const Tensor y = module->forward(*x);
+        const Tensor y = module.Forward({*x});
         // Copies, since the next call changes the buffers.
         return o.tracks ? Outputs{y, mean->clone(), variance->clone()} : Outputs(y);
       },
       [=]() -> Outputs {
-        const auto [y, running] = (kBatchNorm ? ref::BatchNorm : ref::InstanceNorm)(
+        const auto [y, running] = (batch_norm ? ref::BatchNorm : ref::InstanceNorm)(
             batched ? *x : x->unsqueeze(0), *norm, {{*mean, *variance}, training, momentum});
         return {batched ? y : y.squeeze(0), running.mean, running.variance};
       });
 }
 
-template <int64_t kDims, typename Batch, typename PerSample>
-Entries TrackingNorms() {
+Entries TrackingNorms(int64_t dims) {
   const Rows<Norm> shared = {{"eps", {.eps = 0.25}},
                              {"momentum", {.momentum = 0.75}},
-                             {"wrong_dims", {}, kExtraDims, "expected"}};
+                             {"wrong_dims", {}, kExtraDims, "D input (got"}};
   Rows<Norm> batch = Join<Norm>({{"default", {}},
                                  {"no_affine", {.affine = false}},
                                  {"no_running_stats", {.tracks = false}},
+                                 {"no_bias", {.bias = false}},
                                  {"cumulative", {.momentum = std::nullopt}}},
                                 shared);
-  if (kDims == 1) batch.push_back({"flat", {.flat = true}});
+  if (dims == 1) batch.push_back({"flat", {.flat = true}});
   const Rows<Norm> instance = Join<Norm>({{"default", {.affine = false, .tracks = false}},
                                           {"affine", {.tracks = false}},
                                           {"running_stats", {}}},
                                          shared);
-  return {{Named("BatchNorm", kDims), kDims == 2 ? "batch_norm" : "", ImageSizes(kDims),
-           Cases(Tracking<Batch, kDims, true>, batch, {kEmptyBatch, kChannelsLast})},
-          {Named("InstanceNorm", kDims), kDims == 2 ? "instance_norm" : "", ImageSizes(kDims),
-           Cases(Tracking<PerSample, kDims, false>, instance, {kNoBatch, kChannelsLast})}};
+  return {{Named("BatchNorm", dims), dims == 2 ? "batch_norm" : "", ImageSizes(dims),
+           Cases(std::bind_front(Tracking, true, dims), batch, {kEmptyBatch, kChannelsLast})},
+          {Named("InstanceNorm", dims), dims == 2 ? "instance_norm" : "", ImageSizes(dims),
+           Cases(std::bind_front(Tracking, false, dims), instance, {kNoBatch, kChannelsLast})}};
 }
 
 Ints Normalized(const Builder& b, O o) {
@@ -111,31 +105,27 @@ Ints Normalized(const Builder& b, O o) {
 }
 
 Instance LayerNorm(Builder& b, O o) {
-  nn::LayerNorm module(
-      nn::LayerNormOptions(Normalized(b, o)).eps(o.eps).elementwise_affine(o.affine));
+  const Module module("LayerNorm", {Normalized(b, o), o.eps, o.affine}, WithBiasOption(o, {}));
   const Slot x = b.Input("input", b.Batched(Normalized(b, o)));
-  const Learned norm(b, module->weight, module->bias, o);
-  return b.Finish([=]() mutable { return module->forward(*x); },
+  const Learned norm(b, module, o);
+  return b.Finish([=] { return module.Forward({*x}); },
                   [=] { return ref::LayerNorm(*x, o.dims, *norm); });
 }
 
 Instance RmsNorm(Builder& b, O o) {
-  const Ints shape = Normalized(b, o);
-  const Slot x = b.Input("input", b.Batched(shape));
-  const Slot weight = o.affine ? b.Weight("weight", shape, kPositive) : Builder::Absent();
-  return b.Finish(
-      [=] {
-        return at::rms_norm(*x, shape, o.affine ? std::optional(*weight) : std::nullopt, o.eps);
-      },
-      [=] { return ref::RmsNorm(*x, o.dims, {.weight = *weight, .eps = o.eps}); });
+  const Module module("RMSNorm", {Normalized(b, o), o.eps, o.affine});
+  const Slot x = b.Input("input", b.Batched(Normalized(b, o)));
+  const Slot weight = b.Redrawn(module, "weight", kPositive);
+  return b.Finish([=] { return module.Forward({*x}); },
+                  [=] { return ref::RmsNorm(*x, o.dims, {.weight = *weight, .eps = o.eps}); });
 }
 
 Instance GroupNorm(Builder& b, O o) {
   const int64_t channels = b.size("channels"), groups = o.groups > 0 ? o.groups : channels;
-  nn::GroupNorm module(nn::GroupNormOptions(groups, channels).eps(o.eps).affine(o.affine));
+  const Module module("GroupNorm", {groups, channels, o.eps, o.affine}, WithBiasOption(o, {}));
   const Slot x = b.Images(o.dims);
-  const Learned norm(b, module->weight, module->bias, o);
-  return b.Finish([=]() mutable { return module->forward(*x); },
+  const Learned norm(b, module, o);
+  return b.Finish([=] { return module.Forward({*x}); },
                   [=] { return ref::GroupNorm(*x, groups, *norm); });
 }
 
@@ -148,9 +138,9 @@ struct Response {
 };
 
 Instance LocalResponseNorm(Builder& b, const Response& o) {
-  const auto options = nn::LocalResponseNormOptions(o.size).alpha(o.alpha).beta(o.beta).k(o.k);
+  const Module module("LocalResponseNorm", {o.size, o.alpha, o.beta, o.k});
   const Slot x = b.Images(o.dims);
-  return b.Finish([=] { return nn::LocalResponseNormImpl(options).forward(*x); },
+  return b.Finish([=] { return module.Forward({*x}); },
                   [=] { return ref::LocalResponseNorm(*x, o.size, o.alpha, o.beta, o.k); });
 }
 
@@ -159,7 +149,8 @@ Instance WeightNorm(Builder& b, int64_t dim) {
   Ints lengths(shape.size(), 1);
   lengths[dim] = shape[dim];
   const Slot v = b.Weight("v", shape), g = b.Weight("g", lengths, kPositive);
-  return b.Finish([=] { return at::_weight_norm(*v, *g, dim); },
+  const py::Object native = PrivateOperator("weight_norm");
+  return b.Finish([=] { return Tensor(native({*v, *g, dim})); },
                   [=] { return ref::WeightNorm(*v, *g, dim); });
 }
 
@@ -170,7 +161,9 @@ Entries Untracked() {
                             {"two_dims", {.dims = 2}}};
   return {
       {"LayerNorm", "layer_norm", VectorSizes(),
-       Cases(LayerNorm, Join(layer, {{"scalar", {}, kScalar, "Given normalized_shape"}}),
+       Cases(LayerNorm,
+             Join(layer, {{"no_bias", {.bias = false}},
+                          {"scalar", {}, kScalar, "Given normalized_shape"}}),
              {kNoBatch, kEmptyBatch, kExtraDims})},
       {"RMSNorm", "rms_norm", VectorSizes(),
        Cases(RmsNorm, layer, {kNoBatch, kEmptyBatch, kExtraDims})},
@@ -182,6 +175,7 @@ Entries Untracked() {
                     {"no_affine", {.affine = false, .groups = 2}},
                     {"eps", {.eps = 0.25}},
                     {"flat", {.dims = 0}},
+                    {"no_bias", {.bias = false}},
                     {"channels_last", {.dims = 2, .groups = 2}, kChannelsLast},
                     {"indivisible", {.groups = 3}, kBatch, "divisible by num_groups"}},
                    {kEmptyBatch})},
@@ -200,10 +194,7 @@ Entries Untracked() {
 }  // namespace
 
 Entries Norms() {
-  return Concatenated({TrackingNorms<1, nn::BatchNorm1dImpl, nn::InstanceNorm1dImpl>(),
-                       TrackingNorms<2, nn::BatchNorm2dImpl, nn::InstanceNorm2dImpl>(),
-                       TrackingNorms<3, nn::BatchNorm3dImpl, nn::InstanceNorm3dImpl>(),
-                       Untracked()});
+  return Concatenated({TrackingNorms(1), TrackingNorms(2), TrackingNorms(3), Untracked()});
 }
 
 }  // namespace gradgate::catalog

@@ -1,12 +1,10 @@
-#include <torch/nn/modules/padding.h>
-
-#include "kernels/reference/windows.h"
+// The padding modules.
 #include "engine/catalog/entry.h"
+#include "kernels/reference/windows.h"
 
 namespace gradgate::catalog {
 namespace {
 
-namespace nn = torch::nn;
 using reference::Border;
 
 struct Pad {
@@ -15,36 +13,21 @@ struct Pad {
   double value = 0;
 };
 
-using Native = Tensor (*)(const Tensor& x, const Ints& amounts, double value);
-
-template <typename Impl>
-Tensor Module(const Tensor& x, const Ints& amounts, double /*value*/) {
-  return Impl(decltype(Impl::options)(amounts)).forward(x);
-}
-
-template <typename Impl>
-Tensor Filling(const Tensor& x, const Ints& amounts, double value) {
-  return Impl(decltype(Impl::options)(amounts, value)).forward(x);
-}
-
-// libtorch has no module for it.
-Tensor Circular(const Tensor& x, const Ints& amounts, double /*value*/) {
-  return at::pad(x, amounts, "circular");
-}
-
-Entries InDims(int64_t dims, Native reflect, Native replicate, Native zero, Native constant) {
+Entries InDims(int64_t dims) {
   const Rows<Pad> shared = {
       {"default", {}}, {"crop", {{-1, 2, 1, -1, -1, 0}}}, {"wide", {{7, 4, 0, 1, 1, 0}}}};
   const Pad excessive{{9, 0, 0, 0, 0, 0}}, nothing_left{{-5, -4, 0, 0, 0, 0}};
-  const auto entry = [&](const char* module, const char* name, Border border, Native native,
+  const auto entry = [&](const std::string& stem, const char* name, Border border,
                          const Rows<Pad>& own) -> Entry {
     const auto build = [=](Builder& b, const Pad& o) {
       const Ints amounts(o.amounts.begin(), o.amounts.begin() + 2 * dims);
+      const Module module(Named(stem, dims), {amounts},
+                          stem == "ConstantPad" ? Keywords{{"value", o.value}} : Keywords());
       const Slot x = b.Images(dims);
-      return b.Finish([=] { return native(*x, amounts, o.value); },
+      return b.Finish([=] { return module.Forward({*x}); },
                       [=] { return reference::Pad(*x, amounts, border, o.value); });
     };
-    return {Named(module, dims), Named(name, dims), ImageSizes(dims),
+    return {Named(stem, dims), Named(name, dims), ImageSizes(dims),
             Cases(build, Join(shared, own), {kNoBatch, kEmptyBatch, kChannelsLast}),
             kRealAndComplex};
   };
@@ -52,31 +35,24 @@ Entries InDims(int64_t dims, Native reflect, Native replicate, Native zero, Nati
                             {"scalar", {}, kScalar, "two times the input dimension"}};
   const Row<Pad> wrong_dims{"wrong_dims", {}, kExtraDims, "Padding size"};
   return {
-      entry("ReflectionPad", "reflection_pad", Border::kReflect, reflect,
+      entry("ReflectionPad", "reflection_pad", Border::kReflect,
             {{"excessive", excessive, kBatch, "Padding size should be less than"}, wrong_dims}),
-      entry("ReplicationPad", "replication_pad", Border::kReplicate, replicate,
+      entry("ReplicationPad", "replication_pad", Border::kReplicate,
             {{"excessive", excessive},
              {"overcropped", nothing_left, kBatch, dims == 1 ? "too small" : "Calculated output"},
              wrong_dims}),
-      entry("CircularPad", "circular_pad", Border::kCircular, Circular,
+      entry("CircularPad", "circular_pad", Border::kCircular,
             {{"excessive", excessive, kBatch, "wrapping around more than once"},
              {"overcropped", nothing_left, kBatch, "Negative padding value"},
-             wrong_dims}),
-      entry("ZeroPad", "zero_pad", Border::kConstant, zero, filled),
-      entry("ConstantPad", "constant_pad", Border::kConstant, constant,
+             {"wrong_dims", {}, kExtraDims, "D input (got"}}),
+      entry("ZeroPad", "zero_pad", Border::kConstant, filled),
+      entry("ConstantPad", "constant_pad", Border::kConstant,
             Join(filled, {{"value", {.value = 2.5}}})),
   };
 }
 
 }  // namespace
 
-Entries Padding() {
-  return Concatenated({InDims(1, Module<nn::ReflectionPad1dImpl>, Module<nn::ReplicationPad1dImpl>,
-                              Module<nn::ZeroPad1dImpl>, Filling<nn::ConstantPad1dImpl>),
-                       InDims(2, Module<nn::ReflectionPad2dImpl>, Module<nn::ReplicationPad2dImpl>,
-                              Module<nn::ZeroPad2dImpl>, Filling<nn::ConstantPad2dImpl>),
-                       InDims(3, Module<nn::ReflectionPad3dImpl>, Module<nn::ReplicationPad3dImpl>,
-                              Module<nn::ZeroPad3dImpl>, Filling<nn::ConstantPad3dImpl>)});
-}
+Entries Padding() { return Concatenated({InDims(1), InDims(2), InDims(3)}); }
 
 }  // namespace gradgate::catalog

@@ -1,15 +1,11 @@
 #include "kernels/reference/recurrent.h"
 
-#include <torch/nn/modules/rnn.h>
-
 #include "engine/catalog/entry.h"
 
 namespace gradgate::catalog {
 namespace {
 
-namespace nn = torch::nn;
 namespace ref = reference;
-namespace rnn = torch::nn::utils::rnn;
 using ref::Cell;
 
 struct Net {
@@ -46,70 +42,48 @@ struct StateSlots {
   ref::State operator*() const { return {*h, *c}; }
 };
 
-// The state, as a module takes it and as it returns it.
-template <Cell kCell>
-auto Passed(const ref::State& state) {
-  if constexpr (kCell == Cell::kLstm) {
-    return state.h.defined() ? std::optional(std::tuple(state.h, state.c)) : std::nullopt;
-  } else {
-    return state.h;
-  }
-}
-ref::State Returned(const Tensor& h) { return {h}; }
-ref::State Returned(const std::tuple<Tensor, Tensor>& state) {
-  return {get<0>(state), get<1>(state)};
+// The state as a module takes it: None, h, or an LSTM's (h, c).
+py::Object Passed(const ref::State& state) {
+  return state.c.defined() ? py::Tuple({state.h, state.c}) : py::Object(state.h);
 }
 
-template <typename Impl, Cell kCell>
-auto OptionsFor(const Builder& b, O o) {
-  auto options = decltype(Impl::options)(b.size("input"), b.size("hidden")).bias(o.bias);
-  if constexpr (kCell == Cell::kTanh) {
-    if (o.relu) options.nonlinearity(torch::kReLU);
-  }
-  return options;
+ref::State Returned(Cell cell, const py::Object& state) {
+  if (cell != Cell::kLstm) return {Tensor(state)};
+  return {Tensor(state.Item(0)), Tensor(state.Item(1))};
+}
+
+Module NewModule(const char* name, const Builder& b, O o, Keywords options = {}) {
+  options.push_back({"bias", o.bias});
+  if (o.relu) options.push_back({"nonlinearity", "relu"});
+  if (o.projection != 0) options.push_back({"proj_size", o.projection});
+  return Module(name, {b.size("input"), b.size("hidden")}, options);
+}
+
+ref::CellWeights WeightsOf(const NamedSlots& p, const std::string& suffix = "") {
+  return {p["weight_ih" + suffix], p["weight_hh" + suffix], p["bias_ih" + suffix],
+          p["bias_hh" + suffix], p["weight_hr" + suffix]};
 }
 
 Ints InputShape(const Builder& b, O o) {
   return b.Batched({b.size("input") + (o.wrong == Net::kInputFeatures ? 1 : 0)});
 }
 
-template <typename Impl, Cell kCell>
-Instance OneStep(Builder& b, O o) {
-  const auto module = std::make_shared<Impl>(OptionsFor<Impl, kCell>(b, o));
+Instance OneStep(const char* name, Cell cell, Builder& b, O o) {
+  const Module module = NewModule(name, b, o);
   const Slot x = b.Input("input", InputShape(b, o));
-  const StateSlots state(b, o, kCell, b.Batched({}));
-  b.Parameter("weight_ih", module->weight_ih);
-  b.Parameter("weight_hh", module->weight_hh);
-  b.Parameter("bias_ih", module->bias_ih);
-  b.Parameter("bias_hh", module->bias_hh);
-  const auto native = [=]() -> Outputs {
-    if (o.state || x->dim() != 1) return module->forward(*x, Passed<kCell>(*state));
-    // libtorch's cells cannot make up the state of a lone sample. Python's pass them zeros.
-    const Tensor zeros = x->new_zeros({module->options.hidden_size()});
-    return module->forward(*x, Passed<kCell>({zeros, zeros}));
-  };
-  return b.Finish(native, [=]() -> Outputs {
-    const auto [h, c] = ref::Step(
-        CellOf(kCell, o), {module->weight_ih, module->weight_hh, module->bias_ih, module->bias_hh},
-        *x, *state);
-    return {h, c};
-  });
+  const StateSlots state(b, o, cell, b.Batched({}));
+  const NamedSlots p = b.Parameters(module);
+  const auto listed = [](const ref::State& next) { return Outputs{next.h, next.c}; };
+  return b.Finish([=] { return listed(Returned(cell, module({*x, Passed(*state)}))); },
+                  [=] { return listed(ref::Step(CellOf(cell, o), WeightsOf(p), *x, *state)); });
 }
 
-// The list that forward reads the parameters from is protected.
-template <typename Impl>
-struct Exposed : Impl {
-  using Impl::flat_weights_;
-  using Impl::flat_weights_names_;
-  using Impl::Impl;
-};
-
-ref::Stack StackOf(Cell cell, O o, const Tensors& flat) {
+ref::Stack StackOf(Cell cell, O o, const NamedSlots& p) {
   ref::Stack stack{.cell = CellOf(cell, o), .bidirectional = o.bidirectional, .dropout = o.dropout};
-  for (auto next = flat.begin(); next != flat.end();) {
-    const auto take = [&](bool present) { return present ? *next++ : Tensor(); };
-    stack.weights.push_back(
-        {take(true), take(true), take(o.bias), take(o.bias), take(o.projection > 0)});
+  for (int64_t layer = 0; layer < o.layers; ++layer) {
+    const std::string suffix = "_l" + std::to_string(layer);
+    stack.weights.push_back(WeightsOf(p, suffix));
+    if (o.bidirectional) stack.weights.push_back(WeightsOf(p, suffix + "_reverse"));
   }
   return stack;
 }
@@ -117,71 +91,69 @@ ref::Stack StackOf(Cell cell, O o, const Tensors& flat) {
 // On the CPU, where packing wants them. They differ while they can.
 Tensor Lengths(const Builder& b, O o) {
   if (o.packing == Net::kDense) return {};
-  const Tensor sorted = (b.size("sequence") - at::arange(b.size("batch"))).clamp_min(1);
+  const Tensor sorted = (b.size("sequence") - Arange(b.size("batch"))).clamp_min(1);
   return o.packing == Net::kUnsorted || o.wrong == Net::kOrder ? sorted.roll(1) : sorted;
 }
 
-// libtorch's layers take only batches; Python's lend a lone sequence a batch of one, as this does.
-ref::Unrolled Unbatched(const Tensor& x, const ref::State& state,
-                        const std::function<ref::Unrolled(const Tensor&, const ref::State&)>& run) {
-  const auto lend = [](const Tensor& t) { return t.defined() ? t.unsqueeze(1) : t; };
-  const auto take = [](const Tensor& t) { return t.defined() ? t.squeeze(1) : t; };
-  const auto [output, last] = run(lend(x), {lend(state.h), lend(state.c)});
-  return {take(output), {take(last.h), take(last.c)}};
+// Returns the output, padded again if it was packed, and the last state.
+Outputs RunModule(const Module& module, Cell cell, O o, const Tensor& x, const ref::State& first,
+                  const Tensor& lengths) {
+  const py::Object& rnn = py::Import("torch.nn.utils.rnn");
+  py::Object input = x;
+  if (lengths.defined())
+    input =
+        rnn.Method("pack_padded_sequence", {x, lengths, o.batch_first, o.packing == Net::kSorted});
+  const py::Object result = module({input, Passed(first)});
+  py::Object output = result.Item(0);
+  if (lengths.defined())
+    output = rnn.Method("pad_packed_sequence", {output, o.batch_first}).Item(0);
+  const auto [h, c] = Returned(cell, result.Item(1));
+  return {Tensor(output), h, c};
 }
 
-template <typename Impl, Cell kCell>
-Instance Layers(Builder& b, O given) {
-  auto options = OptionsFor<Impl, kCell>(b, given)
-                     .num_layers(given.layers)
-                     .batch_first(given.batch_first)
-                     .dropout(given.dropout)
-                     .bidirectional(given.bidirectional);
-  if constexpr (kCell == Cell::kLstm) options.proj_size(given.projection);
-  const auto module = std::make_shared<Exposed<Impl>>(options);
-  Net o = given;
+Outputs RunDecomposition(const ref::Stack& stack, O o, const Tensor& x, const ref::State& first,
+                         const Tensor& lengths) {
+  // A single sequence becomes a batch of one.
+  const bool batched = x.dim() == 3;
+  const auto in = [&](const Tensor& t) { return batched || !t.defined() ? t : t.unsqueeze(1); };
+  const auto out = [&](const Tensor& t) { return batched || !t.defined() ? t : t.squeeze(1); };
+  const auto swapped = [&](const Tensor& t) { return o.batch_first ? t.transpose(0, 1) : t; };
+  const auto [output, last] = ref::Unroll(stack, swapped(in(x)), {in(first.h), in(first.c)},
+                                          lengths.defined() ? lengths.to(x.device()) : lengths);
+  return {out(swapped(output)), out(last.h), out(last.c)};
+}
+
+Instance Layers(const char* name, Cell cell, Builder& b, Net o) {
+  const Module module = NewModule(name, b, o,
+                                  {{"num_layers", o.layers},
+                                   {"batch_first", o.batch_first},
+                                   {"dropout", o.dropout},
+                                   {"bidirectional", o.bidirectional}});
+  // With cuDNN this method would move the checker's tensors into a buffer of the module's.
+  module.SetAttr("flatten_parameters",
+                 py::Function([](const py::Objects&) { return py::Object(); }));
   if (o.dropout > 0 && !b.training()) {
-    module->eval();
+    module.SetTraining(false);
     o.dropout = 0;
   }
   Ints shape = InputShape(b, o), state_shape = b.Batched({});
   shape.insert(shape.begin() + (o.batch_first ? 1 : 0), b.size("sequence"));
   state_shape.insert(state_shape.begin(), o.layers * (o.bidirectional ? 2 : 1));
   const Slot x = b.Input("input", shape);
-  const StateSlots state(b, o, kCell, state_shape);
-  for (size_t i = 0; i < module->flat_weights_.size(); ++i)
-    b.Parameter(module->flat_weights_names_[i], module->flat_weights_[i]);
+  const StateSlots state(b, o, cell, state_shape);
+  const NamedSlots p = b.Parameters(module);
 
   const Tensor lengths = Lengths(b, o);
   int64_t per_step = 0;
-  for (const Tensor& weight : module->flat_weights_)
-    per_step += weight.dim() == 2 ? weight.numel() : 0;
-  b.MultiplyAdds(per_step *
-                 (lengths.defined() ? lengths.sum().item<int64_t>() : x->numel() / x->size(-1)));
-  const auto native = [=](const Tensor& input, const ref::State& first) -> ref::Unrolled {
-    if (!lengths.defined()) {
-      const auto [output, last] = module->forward(input, Passed<kCell>(first));
-      return {output, Returned(last)};
+  for (const ref::CellWeights& weights : StackOf(cell, o, p).weights) {
+    for (const Tensor& matrix : {weights.input, weights.hidden, weights.projection}) {
+      per_step += matrix.defined() ? matrix.numel() : 0;
     }
-    const auto [output, last] = module->forward_with_packed_input(
-        rnn::pack_padded_sequence(input, lengths, o.batch_first, o.packing == Net::kSorted),
-        Passed<kCell>(first));
-    return {get<0>(rnn::pad_packed_sequence(output, o.batch_first)), Returned(last)};
-  };
-  const auto decomposed = [=](const Tensor& input, const ref::State& first) -> ref::Unrolled {
-    const auto swapped = [&](const Tensor& t) { return o.batch_first ? t.transpose(0, 1) : t; };
-    const auto [output, last] =
-        ref::Unroll(StackOf(kCell, o, module->flat_weights_), swapped(input), first,
-                    lengths.defined() ? lengths.to(input.device()) : lengths);
-    return {swapped(output), last};
-  };
-  const auto body = [&](const auto& run) {
-    return [=, batched = b.form() != kNoBatch]() -> Outputs {
-      const auto [output, last] = batched ? run(*x, *state) : Unbatched(*x, *state, run);
-      return {output, last.h, last.c};
-    };
-  };
-  return b.Finish(body(native), body(decomposed));
+  }
+  b.MultiplyAdds(per_step * (lengths.defined() ? lengths.sum().Method("item").AsInt()
+                                               : x->numel() / x->size(-1)));
+  return b.Finish([=] { return RunModule(module, cell, o, *x, *state, lengths); },
+                  [=] { return RunDecomposition(StackOf(cell, o, p), o, *x, *state, lengths); });
 }
 
 }  // namespace
@@ -226,7 +198,7 @@ Entries Recurrent() {
         kBatch,
         "dropout should be a number in range [0, 1]"},
        {"no_layers", {.layers = 0}, kBatch, "num_layers must be greater than zero"},
-       {"wrong_dims", {}, kExtraDims, "input must have 3 dimensions"},
+       {"wrong_dims", {}, kExtraDims, "Expected input to be 2D or 3D"},
        {"wrong_input_size", {.wrong = Net::kInputFeatures}, kBatch, "must be equal to input_size"},
        {"wrong_hidden_size",
         {.state = true, .wrong = Net::kStateFeatures},
@@ -244,21 +216,23 @@ Entries Recurrent() {
       {"deep_projection",
        {.layers = 2, .bias = false, .bidirectional = true, .projection = 3, .state = true}},
       {"packed_projection", {.projection = 3, .packing = Net::kUnsorted}},
-      {"negative_projection", {.projection = -1}, kBatch, "proj_size has to be a positive integer"},
+      {"negative_projection", {.projection = -1}, kBatch, "be a positive integer"},
       {"large_projection", {.projection = 4}, kBatch, "smaller than hidden_size"}};
   const auto forms = {kNoBatch, kEmptyBatch};
   return {
       {"RNNCell", "rnn_cell", step,
-       Cases(OneStep<nn::RNNCellImpl, Cell::kTanh>, Join(cells, relu), forms)},
-      {"GRUCell", "gru_cell", step, Cases(OneStep<nn::GRUCellImpl, Cell::kGru>, cells, forms)},
-      {"LSTMCell", "lstm_cell", step, Cases(OneStep<nn::LSTMCellImpl, Cell::kLstm>, cells, forms)},
+       Cases(std::bind_front(OneStep, "RNNCell", Cell::kTanh), Join(cells, relu), forms)},
+      {"GRUCell", "gru_cell", step,
+       Cases(std::bind_front(OneStep, "GRUCell", Cell::kGru), cells, forms)},
+      {"LSTMCell", "lstm_cell", step,
+       Cases(std::bind_front(OneStep, "LSTMCell", Cell::kLstm), cells, forms)},
       {"RNN", "rnn", sequence,
-       Cases(Layers<nn::RNNImpl, Cell::kTanh>,
+       Cases(std::bind_front(Layers, "RNN", Cell::kTanh),
              Join(Join(layers, relu), {{"packed_relu", {.relu = true, .packing = Net::kUnsorted}}}),
              forms)},
-      {"GRU", "gru", sequence, Cases(Layers<nn::GRUImpl, Cell::kGru>, layers, forms)},
+      {"GRU", "gru", sequence, Cases(std::bind_front(Layers, "GRU", Cell::kGru), layers, forms)},
       {"LSTM", "lstm", sequence,
-       Cases(Layers<nn::LSTMImpl, Cell::kLstm>, Join(layers, projections), forms)},
+       Cases(std::bind_front(Layers, "LSTM", Cell::kLstm), Join(layers, projections), forms)},
   };
 }
 

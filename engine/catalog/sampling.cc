@@ -1,7 +1,5 @@
 #include "kernels/reference/sampling.h"
 
-#include <torch/nn/modules/upsampling.h>
-
 #include <cmath>
 
 #include "engine/catalog/entry.h"
@@ -9,7 +7,6 @@
 namespace gradgate::catalog {
 namespace {
 
-namespace nn = torch::nn;
 namespace ref = reference;
 using ref::Filter;
 using ref::Outside;
@@ -21,42 +18,36 @@ struct Sample {
   // Of the output. Empty: the input's, times `scale`.
   Ints sizes;
   double scale = 2;
-  // Nearest to the centre. libtorch's module has no such mode, so the case calls the function.
+  // Nearest to the centre.
   bool exact = false;
   Outside outside = Outside::kZeros;
 };
 
 using O = const Sample&;
 
-std::decay_t<decltype(nn::UpsampleOptions().mode())> ModeOf(O o) {
-  if (o.filter == Filter::kNearest) return torch::kNearest;
-  if (o.filter == Filter::kCubic) return torch::kBicubic;
-  if (o.dims == 1) return torch::kLinear;
-  if (o.dims == 2) return torch::kBilinear;
-  return torch::kTrilinear;
+const char* ModeOf(O o) {
+  if (o.filter == Filter::kNearest) return o.exact ? "nearest-exact" : "nearest";
+  if (o.filter == Filter::kCubic) return "bicubic";
+  return o.dims == 1 ? "linear" : o.dims == 2 ? "bilinear" : "trilinear";
 }
 
 Instance Upsample(Builder& b, O o) {
   ref::Resize resize{
       .sizes = o.sizes, .filter = o.filter, .align_corners = o.align_corners, .centred = o.exact};
-  auto options = nn::UpsampleOptions().mode(ModeOf(o));
-  if (o.filter != Filter::kNearest || o.align_corners) options.align_corners(o.align_corners);
+  Keywords options = {{"mode", ModeOf(o)}};
+  if (o.filter != Filter::kNearest || o.align_corners)
+    options.push_back({"align_corners", o.align_corners});
   if (o.sizes.empty()) {
     resize.scales.assign(o.dims, o.scale);
     for (const int64_t size : b.Spatial(o.dims))
       resize.sizes.push_back(static_cast<int64_t>(std::floor(static_cast<double>(size) * o.scale)));
-    options.scale_factor(resize.scales);
+    options.push_back({"scale_factor", o.scale});
   } else {
-    options.size(o.sizes);
+    options.push_back({"size", o.sizes});
   }
+  const Module module("Upsample", {}, options);
   const Slot x = b.Images(o.dims);
-  return b.Finish(
-      [=] {
-        if (!o.exact) return nn::UpsampleImpl(options).forward(*x);
-        return nn::functional::interpolate(
-            *x, nn::functional::InterpolateFuncOptions().size(o.sizes).mode(torch::kNearestExact));
-      },
-      [=] { return ref::Upsample(*x, resize); });
+  return b.Finish([=] { return module.Forward({*x}); }, [=] { return ref::Upsample(*x, resize); });
 }
 
 // The rows for one filter in some dimensions, with `stem` before their names.
@@ -78,7 +69,7 @@ Instance AffineGrid(Builder& b, O o) {
   Ints shape = {b.size("batch"), 1};
   shape.insert(shape.end(), sizes.begin(), sizes.end());
   const Slot theta = b.Input("theta", b.Batched({o.dims, o.dims + 1}));
-  return b.Finish([=] { return at::affine_grid_generator(*theta, shape, o.align_corners); },
+  return b.Finish([=] { return CallFunctional("affine_grid", {*theta, shape, o.align_corners}); },
                   [=] { return ref::AffineGrid(*theta, sizes, o.align_corners); });
 }
 
@@ -89,8 +80,8 @@ Instance GridSample(Builder& b, O o) {
   const Slot x = b.Images(o.dims), grid = b.Input("grid", b.Batched(points), {-1.4375, 1.4375});
   return b.Finish(
       [=] {
-        return at::grid_sampler(*x, *grid, static_cast<int64_t>(o.filter),
-                                static_cast<int64_t>(o.outside), o.align_corners);
+        return CallTorch("grid_sampler", {*x, *grid, static_cast<int64_t>(o.filter),
+                                          static_cast<int64_t>(o.outside), o.align_corners});
       },
       [=] { return ref::GridSample(*x, *grid, o.filter, o.outside, o.align_corners); });
 }

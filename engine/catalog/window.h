@@ -1,8 +1,8 @@
 // The sliding window of a row of options.
 #pragma once
 
-#include "kernels/reference/windows.h"
 #include "engine/catalog/entry.h"
+#include "kernels/reference/windows.h"
 
 namespace gradgate::catalog {
 
