@@ -120,3 +120,23 @@ def decomposition_table() -> Any:
     from torch._decomp import decomposition_table
 
     return decomposition_table
+
+
+# The catalogue.
+
+# The buffer of a fractional pool that holds the random numbers which place its windows.
+FRACTIONAL_POOL_SAMPLES = "_random_samples"
+
+_CATALOG_OPERATORS = {
+    "log_softmax_backward_data": "_log_softmax_backward_data",
+    "prelu_kernel_backward": "_prelu_kernel_backward",
+    "softmax_backward_data": "_softmax_backward_data",
+    "weight_norm": "_weight_norm",
+    "weight_norm_interface": "_weight_norm_interface",
+    "weight_norm_interface_backward": "_weight_norm_interface_backward",
+}
+
+
+def catalog_operator(name: str) -> Any:
+    """An ATen operator that a decomposition is compared with, or None if this PyTorch lacks it."""
+    return getattr(torch.ops.aten, _CATALOG_OPERATORS[name], None)
