@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +29,9 @@ def _package_texts(record: dict[str, Any]) -> Path:
 
 
 def _copy_texts(prefix: Path, records: dict[str, Any], name: str, folder: Path) -> None:
-    if name == "libstdcxx":
-        # Its package has only the exception to the GPL. The linker's has the GPL itself.
-        shutil.copytree(prefix / "share/licenses/libstdc++", folder)
+    if name in ("libgcc", "libstdcxx"):
+        # These packages have only the exception to the GPL. The linker's has the GPL itself.
+        shutil.copytree(prefix / "share/licenses/gcc-libs", folder)
         shutil.copy(next(_package_texts(records["ld_impl_linux-64"]).rglob("COPYING3")), folder)
     elif name not in NO_LICENSE_TEXT:
         shutil.copytree(_package_texts(records[name]), folder)
@@ -43,10 +44,9 @@ def _copy_cuda_text(folder: Path) -> None:
     if runtime := _conda_records(toolkit).get("cuda-cudart-static"):
         texts += _package_texts(runtime).iterdir()
     if not texts:
-        raise FileNotFoundError(
-            f"{toolkit} has no licence text for the CUDA runtime. Set GRADGATE_NVCC to another"
-            " nvcc, or to nothing to build without the CUDA kernels."
-        )
+        # Enough for one's own use. The release workflow requires the text.
+        warnings.warn(f"{toolkit} has no licence text for the CUDA runtime", stacklevel=1)
+        return
     folder.mkdir()
     shutil.copy(texts[0], folder)
 

@@ -4,12 +4,13 @@ auditwheel cannot do this alone. It never bundles libstdc++, and the prefix's li
 one than manylinux_2_28 promises.
 
 A private file name is not enough for a Python extension. The process may already hold another
-libstdc++, Abseil or protobuf, and the dynamic loader would bind some of our references to that copy.
-So an extension's copies also get private symbol names, which isolates them as static linking would.
+libstdc++, Abseil or protobuf, and the dynamic loader would bind some references to that copy. So an
+extension's copies also get private symbol names, which isolates them as static linking would.
 """
 
 import argparse
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -18,8 +19,13 @@ from pathlib import Path
 FILE_PREFIX = "libgradgate-"
 # Demanglers print such a suffix after the readable name.
 SYMBOL_SUFFIX = ".gradgate"
-# A process must have one stack unwinder, and manylinux provides it.
-SYSTEM_UNWINDER = "libgcc_s.so.1"
+# A process must have one stack unwinder, so this library comes from the system where it can.
+LIBGCC = "libgcc_s.so.1"
+# The versions of it that manylinux_2_28 lacks. A library that needs one, as Highway does for
+# float16, gets a copy whose symbols keep their names, and so takes the rest from the system.
+NEW_LIBGCC_VERSION = rb"GCC_(?:[89]|\d\d)\.\d\.\d\0"
+# The symbol versions that the copies supply.
+BUNDLED_VERSION = rb"(?:GLIBCXX|CXXABI)_[\d.]+\0|" + NEW_LIBGCC_VERSION
 
 
 def _run(prefix: Path, tool: str, *arguments: str | Path) -> str:
@@ -38,7 +44,18 @@ def original_name(copy: Path) -> str:
 
 def _needed(prefix: Path, binary: Path) -> list[str]:
     names = _run(prefix, "patchelf", "--print-needed", binary).split()
-    return [name for name in names if name != SYSTEM_UNWINDER and (prefix / "lib" / name).exists()]
+    if not re.search(NEW_LIBGCC_VERSION, binary.read_bytes()):
+        names = [name for name in names if name != LIBGCC]
+    return [name for name in names if (prefix / "lib" / name).exists()]
+
+
+def _rename_versions(binary: Path) -> None:
+    """Puts the names of the bundled symbol versions in lower case.
+
+    auditwheel takes a version such as GLIBCXX_3.4.30 as a demand on the system, whichever file
+    defines it. The loader only needs the name and its stored hash to agree between the files.
+    """
+    binary.write_bytes(re.sub(BUNDLED_VERSION, lambda name: name[0].lower(), binary.read_bytes()))
 
 
 def _defined_symbols(prefix: Path, libraries: list[Path]) -> set[str]:
@@ -68,6 +85,7 @@ def bundle(prefix: Path, source: Path, binary: Path, folder: Path, *, is_extensi
         copy.chmod(0o755)
         # Our own function names stay, for profilers and crash reports.
         _run(prefix, "strip", "--strip-debug" if copy == binary else "--strip-all", copy)
+        _rename_versions(copy)
         edits = [] if copy == binary else ["--set-soname", copy.name]
         for name in _needed(prefix, original):
             library = folder / _private_name(name)
@@ -79,7 +97,9 @@ def bundle(prefix: Path, source: Path, binary: Path, folder: Path, *, is_extensi
         search_path = Path("$ORIGIN", os.path.relpath(folder, copy.parent))
         _run(prefix, "patchelf", "--force-rpath", "--set-rpath", search_path, copy)
     if is_extension:
-        _rename_symbols(prefix, binary, libraries)
+        _rename_symbols(
+            prefix, binary, [copy for copy in libraries if original_name(copy) != LIBGCC]
+        )
 
 
 if __name__ == "__main__":
