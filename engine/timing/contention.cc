@@ -9,14 +9,18 @@
 namespace gradgate::timing {
 namespace {
 
-// Out of line and aligned, since where a loop lies changes its speed.
+// Each loop takes about 2 microseconds, which is far above the cost of reading the clock.
+constexpr int kNopRounds = 256;
+constexpr int kMultiplications = 2048;
+
+// Out of line and aligned, since a loop's address changes its speed.
 [[gnu::noinline, gnu::aligned(64)]] void Wide() {
-  for (int i = 0; i < 256; ++i) asm volatile(".rept 256\nnop\n.endr");
+  for (int i = 0; i < kNopRounds; ++i) asm volatile(".rept 256\nnop\n.endr");
 }
 
 [[gnu::noinline, gnu::aligned(64)]] void Chain() {
   uint64_t product = 3;
-  for (int i = 0; i < 2048; ++i) {
+  for (int i = 0; i < kMultiplications; ++i) {
     product *= product;
     asm volatile("" : "+r"(product));
   }
@@ -31,9 +35,9 @@ double Seconds(void (*work)()) {
 }  // namespace
 
 void ContentionGauge::Read() {
-  // The subject may have pushed it out of the caches.
+  // Load the loop into the caches, from which the subject may have evicted it.
   Wide();
-  // An interrupt during a chain would feign a quiet core.
+  // An interrupt during a chain would make the core look quiet, so take the faster of two.
   const double first = Seconds(Chain);
   wide_seconds_ += Seconds(Wide);
   chain_seconds_.push_back(std::min(first, Seconds(Chain)));

@@ -1,20 +1,22 @@
-// Tells whether the core's other hardware thread is at work. Inside a virtual machine that may be a
-// neighbour's program, which nothing else shows, and it can slow a subject by half.
+// Measures how busy the core's other hardware thread is. In a virtual machine, that thread may run
+// another tenant's program, which nothing else shows and which can slow a subject by half. Not
+// thread-safe.
 #pragma once
 
 #include <vector>
 
 namespace gradgate::timing {
 
-// Times instructions that only fill the core's width, which a second thread takes half of, against
-// a chain of multiplications, which it does not slow. The clock rate cancels, and no data is
-// touched.
+// Divides the time of a run of no-ops by that of a chain of dependent multiplications. A second
+// thread halves the rate at which no-ops issue, and does not slow the chain. The clock rate
+// cancels, and no data is touched.
 class ContentionGauge {
  public:
   // Takes about 8 microseconds.
   void Read();
 
-  // Of the readings so far, of which there must be one. Comparable only on like processors.
+  // The mean of the readings so far; there must be at least one. It can be compared only between
+  // processors of the same model.
   double Mean() const;
 
  private:

@@ -1,5 +1,5 @@
-// What NVIDIA's driver and NVML say of a GPU. Both are loaded when first needed, so the build needs
-// no CUDA toolkit. What cannot be had is empty or zero.
+// What NVIDIA's driver and NVML report about a GPU. Both are loaded when first needed, so the build
+// needs no CUDA toolkit. A value that is not available is empty or zero. Thread-safe.
 #pragma once
 
 #include <cstdint>
@@ -8,13 +8,13 @@
 namespace gradgate::timing {
 
 struct Gpu {
-  // Of the device that CUDA, and so PyTorch, numbers `index`.
+  // The device that CUDA, and so PyTorch, numbers `index`.
   static Gpu At(int index);
 
   struct Clocks {
     int core_mhz = 0;
     int memory_mhz = 0;
-    // Held back by heat or power.
+    // Slowed by heat or power.
     bool throttled = false;
   };
   Clocks ReadClocks() const;

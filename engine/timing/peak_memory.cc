@@ -1,59 +1,63 @@
 #include "engine/timing/peak_memory.h"
 
-#include <c10/util/ThreadLocalDebugInfo.h>
-#include <torch/csrc/profiler/orchestration/observer.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <mutex>
-#include <unordered_map>
+#include <unordered_set>
 
 namespace gradgate::timing {
 namespace {
 
-namespace profiler = torch::profiler::impl;
-
-// Every allocator reports to the thread's profiler state, which autograd hands on to its own
-// threads. libtorch takes that state for a profiler's, so this is one that is switched off.
-class Tally final : public profiler::ProfilerStateBase {
+// Sends stderr to /dev/null while it lives.
+class StderrDropped {
  public:
-  explicit Tally(c10::Device device)
-      : ProfilerStateBase(profiler::ProfilerConfig(profiler::ProfilerState::Disabled,
-                                                   /*report_input_shapes=*/false,
-                                                   /*profile_memory=*/true)),
-        device_(device) {}
-
-  int64_t peak() const { return peak_; }
-
-  profiler::ActiveProfilerType profilerType() override {
-    return profiler::ActiveProfilerType::NONE;
+  StderrDropped() : saved_(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0)) {
+    if (saved_ >= 0) MoveToStderr(open("/dev/null", O_WRONLY | O_CLOEXEC));
   }
-
-  void reportMemoryUsage(void* block, int64_t bytes, size_t /*allocated*/, size_t /*reserved*/,
-                         c10::Device device) override {
-    if (device.type() != device_.type()) return;
-    const std::lock_guard lock(state_mutex_);
-    if (bytes > 0) {
-      held_ += sizes_[block] = bytes;
-      peak_ = std::max(peak_, held_);
-    } else if (const auto freed = sizes_.extract(block)) {
-      held_ -= freed.mapped();
-    }
-  }
+  StderrDropped(const StderrDropped&) = delete;
+  StderrDropped& operator=(const StderrDropped&) = delete;
+  ~StderrDropped() { MoveToStderr(saved_); }
 
  private:
-  const c10::Device device_;
-  std::unordered_map<void*, int64_t> sizes_;
-  int64_t held_ = 0;
-  int64_t peak_ = 0;
+  static void MoveToStderr(int file) {
+    if (file < 0) return;
+    dup2(file, STDERR_FILENO);
+    close(file);
+  }
+
+  const int saved_;
 };
+
+int64_t PeakOnCpu(const py::Object& work) {
+  // The allocator warns when a block from before the recording is freed, as in every backward.
+  const StderrDropped quiet;
+  std::unordered_multiset<int64_t> blocks;
+  int64_t held = 0, peak = 0;
+  for (const int64_t bytes : py::Import("gradgate._private", "cpu_allocations")({work}).AsInts()) {
+    if (bytes > 0) {
+      blocks.insert(bytes);
+    } else if (!blocks.extract(-bytes)) {
+      // The allocator still knew this block from an earlier recording.
+      continue;
+    }
+    held += bytes;
+    peak = std::max(peak, held);
+  }
+  return peak;
+}
+
+int64_t PeakOnGpu(const Device& device, const py::Object& work) {
+  py::Import("torch.cuda", "reset_peak_memory_stats")({device});
+  const int64_t before = py::Import("torch.cuda", "memory_allocated")({device}).AsInt();
+  work();
+  return py::Import("torch.cuda", "max_memory_allocated")({device}).AsInt() - before;
+}
 
 }  // namespace
 
-int64_t PeakMemory(c10::Device device, const std::function<void()>& work) {
-  const auto tally = std::make_shared<Tally>(device);
-  const c10::DebugInfoGuard guard(c10::DebugInfoKind::PROFILER_STATE, tally);
-  work();
-  return tally->peak();
+int64_t PeakMemory(const Device& device, const py::Object& work) {
+  return device.is_cpu() ? PeakOnCpu(work) : PeakOnGpu(device, work);
 }
 
 }  // namespace gradgate::timing

@@ -1,15 +1,15 @@
-// How much memory a piece of work holds at once.
+// How much memory a piece of work holds at once. Needs the GIL.
 #pragma once
 
-#include <c10/core/Device.h>
-
 #include <cstdint>
-#include <functional>
+
+#include "engine/tensor/python.h"
 
 namespace gradgate::timing {
 
-// The most bytes that `work` holds of PyTorch's allocator for `device`, beyond what was allocated
-// before. Memory that a kernel takes from malloc or cudaMalloc itself is not seen.
-int64_t PeakMemory(c10::Device device, const std::function<void()>& work);
+// The most bytes that the callable `work` holds of PyTorch's allocator for `device`, beyond what
+// was allocated before. Memory that a kernel takes from malloc or cudaMalloc itself is not seen. On
+// the CPU, what the process writes to stderr during the call is dropped.
+int64_t PeakMemory(const Device& device, const py::Object& work);
 
 }  // namespace gradgate::timing

@@ -12,14 +12,14 @@
 namespace gradgate::timing {
 namespace {
 
-// Asking for CPU time invites the scheduler to switch, which leaves the caches cold. Samples that
-// are shorter than this do better without.
+// Asking for CPU time invites the scheduler to switch, which leaves the caches cold. So it is not
+// done for samples that are shorter than this.
 constexpr double kLongSampleSeconds = 1e-3;
 
-// Of the time on a core.
+// The core is crowded if the thread waits for more than this fraction of the time that it runs.
 constexpr double kCrowdedWait = 0.25;
 
-// By all of this process's threads.
+// The CPU time of all this process's threads, in seconds.
 double Computed() {
   timespec time{};
   clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
@@ -63,8 +63,8 @@ void Preemption::Start() {
 double Preemption::Without(double seconds) {
   if (watching_) {
     const double computed = Computed() - computed_;
-    // The wait may have been for the subject's own threads, or just outside the sample. So no less
-    // is left than the process has computed.
+    // The wait may have been for the subject's own threads, or just outside the sample. So the
+    // result is never less than the process's CPU time.
     seconds = std::min(seconds, std::max(seconds - (Read().waited - waited_), computed));
   }
   watching_ = seconds >= kLongSampleSeconds;

@@ -1,6 +1,6 @@
-// Takes out of a sample the time for which other programs kept this thread off its core, which no
-// median can do once a call outlasts a time slice. Sleeping and waiting for locks still count.
-// For use on the thread that made it.
+// Subtracts from a sample the time that this thread waited for a core. A median cannot remove that
+// time once a call is longer than a time slice. Sleeping and waiting for locks still count. Use it
+// only on the thread that made it.
 #pragma once
 
 namespace gradgate::timing {
@@ -17,7 +17,7 @@ class Preemption {
   double Without(double seconds);
 
   // Whether other programs have kept the thread waiting for much of the time since the last call.
-  // They then shared its caches too, which no subtraction undoes.
+  // They then used its caches too, and that effect cannot be subtracted.
   bool Crowded();
 
  private:
@@ -25,9 +25,11 @@ class Preemption {
     double ran = 0, waited = 0;
   };
 
-  // The time spent on a core and waiting for one, so far. Zero on a kernel that does not say.
+  // The time spent on a core and waiting for one, so far. Zero on a kernel that does not report
+  // them.
   Account Read() const;
 
+  // A file descriptor, or negative.
   const int statistics_;
   // The last sample was long, so this one is likely to be.
   bool watching_ = false;

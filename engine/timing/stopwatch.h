@@ -1,22 +1,20 @@
-// Times work on one device: by the host's clock on the CPU, and by device events elsewhere.
-// Not thread-safe.
+// Times work on one device: by the host's clock on the CPU, and by CUDA events on a GPU. Needs the
+// GIL. Use it only on the thread that made it.
 #pragma once
-
-#include <ATen/core/Tensor.h>
-#include <c10/core/Event.h>
 
 #include <chrono>
 #include <optional>
 
-#include "proto/run.pb.h"
+#include "engine/tensor/tensor.h"
 #include "engine/timing/gpu.h"
 #include "engine/timing/preemption.h"
+#include "proto/run.pb.h"
 
 namespace gradgate::timing {
 
 class Stopwatch {
  public:
-  explicit Stopwatch(at::Device device);
+  explicit Stopwatch(const Device& device);
 
   // Waits until the whole device is idle. With `cold`, a GPU's L2 cache is flushed first.
   void Start(bool cold);
@@ -25,22 +23,19 @@ class Stopwatch {
 
   // Notes the GPU's clocks, which takes too long to do for each sample.
   void WatchClocks();
-  // Sets the worst that WatchClocks has seen since the last call.
+  // Sets the lowest clocks, and any throttling, that WatchClocks has seen since the last call.
   void ReportClocks(v1::Timing& timing);
-
-  // All but the version of PyTorch.
-  v1::Fingerprint Fingerprint() const;
 
  private:
   void Synchronise() const;
-  void Record(c10::Event& event) const;
 
-  const at::Device device_;
+  const Device device_;
   const Gpu gpu_;
-  c10::Event start_event_, stop_event_;
   std::chrono::steady_clock::time_point start_;
   Preemption preemption_;
-  at::Tensor flush_;
+  // These are None on the CPU.
+  py::Object cuda_device_, stream_, start_event_, stop_event_;
+  Tensor flush_;
   std::optional<Gpu::Clocks> worst_;
 };
 

@@ -1,157 +1,118 @@
 #include "engine/timing/timer.h"
 
-#include <ATen/ops/empty_like.h>
-#include <c10/core/GradMode.h>
-
 #include <algorithm>
-#include <cmath>
+#include <utility>
 
-#include "absl/strings/str_format.h"
-#include "engine/checks/flat.h"
 #include "engine/boundary/errors.h"
-#include "engine/boundary/generators.h"
+#include "engine/evaluation/binding.h"
+#include "engine/timing/mismatch.h"
 #include "engine/timing/peak_memory.h"
 
 namespace gradgate::timing {
 namespace {
 
+// With several sets, a subject cannot gain from remembering its last inputs.
 constexpr int kInputSets = 3;
-// A timed call may differ from an untimed one by the order of its sums, and from the reference by
-// all its rounding. These catch stale and unwritten results; `gradgate check` judges accuracy.
-constexpr double kLeastTolerance = 1e-3;
-constexpr double kToleranceInEpsilons = 8;
-constexpr double kReferenceTolerance = 0.25;
 
-Tensors Copies(const Tensors& tensors) {
-  Tensors copies;
-  for (const at::Tensor& tensor : tensors) {
-    copies.push_back(tensor.defined() ? tensor.detach().clone() : tensor);
+Tensors Copies(Tensors tensors) {
+  for (Tensor& tensor : tensors) {
+    if (tensor.defined()) tensor = tensor.detach().clone();
   }
-  return copies;
-}
-
-// The norm of the difference over that of `expected`, across all tensors, so that one that is
-// rounding noise alone does not count. Infinite if their shapes differ.
-double Distance(const Tensors& actual, const Tensors& expected) {
-  const auto same_shape = [](const at::Tensor& a, const at::Tensor& b) {
-    return a.defined() == b.defined() && (!a.defined() || a.sizes() == b.sizes());
-  };
-  if (!std::ranges::equal(actual, expected, same_shape)) return HUGE_VAL;
-  const auto wide = [](const at::Tensor& tensor) {
-    const at::ScalarType type = tensor.is_complex() ? at::kComplexDouble : at::kDouble;
-    return tensor.detach().to_dense().to(type).nan_to_num(0, 0, 0);
-  };
-  double difference = 0, size = 0;
-  for (size_t i = 0; i < actual.size(); ++i) {
-    if (!actual[i].defined()) continue;
-    const at::Tensor wanted = wide(expected[i]);
-    const at::Tensor found = wide(actual[i]).to(wanted.device());
-    difference = std::hypot(difference, found.sub(wanted).norm().item<double>());
-    size = std::hypot(size, wanted.norm().item<double>());
-  }
-  return difference == 0 ? 0 : difference / size;
-}
-
-double Tolerance(const Tensors& tensors) {
-  double tolerance = kLeastTolerance;
-  for (const at::Tensor& tensor : tensors) {
-    if (!tensor.defined() || !Inexact(tensor)) continue;
-    tolerance = std::max(tolerance, kToleranceInEpsilons * FormatOf(tensor.scalar_type()).epsilon);
-  }
-  return tolerance;
-}
-
-std::string Complaint(const char* what, const char* from, double distance, double tolerance) {
-  if (distance <= tolerance) return "";
-  return absl::StrFormat(
-      "the %s of a timed call differs from %s by %.2g of its size; it may be cached, unwritten, or "
-      "changed by an earlier call",
-      what, from, distance);
+  return tensors;
 }
 
 bool Rotates(const Input& input) { return input.origin == Input::Origin::kDrawn && !input.pinned; }
 
+// Whether `bound` starts with the very inputs of `built`, and so Bind has at most added captured
+// tensors. The function as it was built then does the same work, with no wrapper to time.
+bool KeepsInputs(const Instance& bound, const Instance& built) {
+  return std::equal(built.inputs.begin(), built.inputs.end(), bound.inputs.begin(),
+                    [](const Input& a, const Input& b) { return a.value == b.value; });
+}
+
 }  // namespace
 
-Timer::Timer(const Case& timed, const Setting& setting)
-    : case_(timed),
-      stage_(timed, setting, false, true),
-      point_(stage_.PointAt(setting.sizes, Probe::kDeclared)),
-      stopwatch_(setting.device),
-      cotangents_(
-          subject().Cotangents(numeric::Random(0).Signed(TotalSize(subject().outputs()), 1))) {
-  values_ = subject().Values(subject().x());
-  unseen_ = Shifted(values_, kInputSets);
-  const Evaluator::Call untimed = subject().Forward(Copies(unseen_));
-  expected_outputs_ = Copies(untimed.outputs);
-  if (has_backward()) expected_gradients_ = Copies(subject().Backward(untimed, cotangents_));
-
-  Relocate();
-  for (size_t i = 0; i < values_.size(); ++i) {
-    const Input& input = subject().instance().inputs[i];
+Timer::Timer(Framework& framework, const Case& timed, const Setting& setting)
+    : device_(setting.device), stopwatch_(setting.device) {
+  const Instance built = Build(framework, timed, setting);
+  subject_ = Bind(built, CallContextFor(framework, setting, counts_), /*check_captured=*/true);
+  const Instance& called = KeepsInputs(subject_->instance(), built) ? built : subject_->instance();
+  const Signature& signature = subject_->signature();
+  const CallFacts& facts = subject_->facts();
+  const Arrays cotangents =
+      signature.Cotangents(numeric::Random(0).Signed(subject_->y().size(), 1));
+  calls_ = std::make_unique<TimedCalls>(called.function, Unwrap(cotangents), facts.reentrant);
+  arguments_ = called.inputs.size();
+  for (size_t i = 0; i < arguments_; ++i) {
     // Batch norm updates its buffers without counting it as a write.
-    if (!input.pinned && (subject().writes_to(i) || input.origin == Input::Origin::kBuffer)) {
+    if (!input(i).pinned && (facts.written[i] || input(i).origin == Input::Origin::kBuffer)) {
       written_.push_back(i);
     }
   }
+  reference_pending_ = built.reference && !facts.random && timed.known_issues.empty();
+
+  values_ = Unwrap(signature.Values(subject_->x()));
+  unseen_ = Shifted(values_, kInputSets);
+  expected_.outputs = Copies(Unwrap(subject_->caller().Forward(Wrap(Copies(unseen_))).outputs));
+  if (has_backward()) {
+    expected_.gradients = Copies(Guarded<DerivativeRaised>(
+        [&] { return SeededCall(v1::PHASE_BACKWARD, Prepare(Copies(unseen_))).gradients; }));
+  }
+  Relocate();
 }
 
 void Timer::Relocate() {
   for (size_t i = 0; i < values_.size(); ++i) {
-    const Input& input = subject().instance().inputs[i];
-    if (!input.pinned && !Rotates(input)) values_[i] = values_[i].detach().clone();
+    if (!input(i).pinned && !Rotates(input(i))) values_[i] = values_[i].detach().clone();
   }
-  // The old sets are freed last, and so pass to whichever side relocates next.
-  std::vector<Evaluator::Call> moved(kInputSets);
-  for (int set = 0; set < kInputSets; ++set) moved[set] = subject().Prepare(Shifted(values_, set));
+  // The old sets are freed last, so their memory goes to whichever side relocates next.
+  std::vector<Inputs> moved(kInputSets);
+  for (int set = 0; set < kInputSets; ++set) moved[set] = Prepare(Shifted(values_, set));
   rotation_ = std::move(moved);
 }
 
-Tensors Timer::Shifted(Tensors values, int64_t shift) {
-  const c10::AutoGradMode off(false);
+Tensors Timer::Shifted(Tensors values, int64_t shift) const {
+  const GradMode off(false);
   for (size_t i = 0; i < values.size(); ++i) {
-    if (!Rotates(subject().instance().inputs[i])) continue;
-    values[i] = at::empty_like(values[i]).copy_(values[i].roll(shift));
+    if (!Rotates(input(i))) continue;
+    values[i] = Tensor(Torch("empty_like")({values[i]})).copy_(values[i].roll(shift));
   }
   return values;
 }
 
-Timer::Pass Timer::Ready(v1::Phase phase, const Evaluator::Call& inputs) {
-  Pass pass{.inputs = &inputs};
-  if (!written_.empty()) pass.own_arguments = inputs.arguments;
-  for (const size_t i : written_) pass.own_arguments[i] = inputs.arguments[i].clone();
-  if (phase == v1::PHASE_BACKWARD) pass.outputs = subject().instance().function(pass.arguments());
-  return pass;
+Timer::Inputs Timer::Prepare(Tensors values) {
+  Call call = subject_->caller().Prepare(Wrap(std::move(values)));
+  call.arguments.resize(arguments_);
+  return {Unwrap(call.arguments), Unwrap(call.leaves)};
 }
 
-void Timer::Perform(v1::Phase phase, Pass& pass, bool keep) {
-  if (phase != v1::PHASE_BACKWARD) pass.outputs = subject().instance().function(pass.arguments());
-  if (phase != v1::PHASE_FORWARD) {
-    pass.gradients =
-        subject().pull_back()(pass.outputs, cotangents_, pass.inputs->leaves, Graph::kFree);
-  }
-  // Freed at once, as in a training loop, so that the next call gets the same warm memory.
-  if (keep) return;
-  pass.outputs = Tensors();
-  pass.gradients = Tensors();
+Timer::Inputs Timer::ForOneCall(Inputs inputs) const {
+  for (const size_t i : written_) inputs.arguments[i] = inputs.arguments[i].clone();
+  return inputs;
 }
 
-double Timer::Time(v1::Phase phase, std::vector<Pass>& passes, bool cold, bool keep) {
-  stopwatch_.Start(cold);
-  for (Pass& pass : passes) Perform(phase, pass, keep);
-  return stopwatch_.Stop() / static_cast<double>(passes.size());
+TimedCalls::Results Timer::SeededCall(v1::Phase phase, const Inputs& inputs) {
+  subject_->framework().Seed(device_, subject_->options().calls.seed);
+  return calls_->Call(phase, ForOneCall(inputs));
 }
 
 double Timer::Sample(v1::Phase phase, int calls, bool cold) {
-  std::vector<Pass> passes(calls);
-  for (Pass& pass : passes) pass = Ready(phase, rotation_[next_++ % rotation_.size()]);
-  return Time(phase, passes, cold, false);
+  std::vector<Inputs> inputs(calls);
+  for (Inputs& one : inputs) one = ForOneCall(rotation_[next_++ % rotation_.size()]);
+  double seconds = 0;
+  calls_->Run(phase, inputs, [&](const py::Objects& ready) {
+    stopwatch_.Start(cold);
+    // Each result is freed at once, as in a training loop, so the next call gets warm memory.
+    for (const py::Object& call : ready) call();
+    seconds = stopwatch_.Stop();
+  });
+  return seconds / calls;
 }
 
 std::string Timer::Inspect(v1::Timing& timing) {
   const v1::Phase phase = timing.phase();
   stopwatch_.ReportClocks(timing);
-  const Instance& instance = subject().instance();
+  const Instance& instance = subject_->instance();
   const auto work = [&](double forward, double backward) -> double {
     if (phase == v1::PHASE_FORWARD) return forward;
     if (phase == v1::PHASE_BACKWARD) return backward;
@@ -159,46 +120,39 @@ std::string Timer::Inspect(v1::Timing& timing) {
   };
   timing.set_flops_per_second(work(instance.flops, instance.backward_flops));
   timing.set_bytes_per_second(work(instance.bytes, instance.backward_bytes));
-  Pass pass = Ready(phase, rotation_.front());
-  timing.set_peak_memory_bytes(PeakMemory(device(), [&] { Perform(phase, pass, false); }));
+  calls_->Run(phase, {ForOneCall(rotation_.front())}, [&](const py::Objects& ready) {
+    timing.set_peak_memory_bytes(PeakMemory(device_, ready.front()));
+  });
   return Verify(phase);
 }
 
 std::string Timer::Verify(v1::Phase phase) {
   // New values at addresses that the subject has seen, which a cache keyed on pointers gets wrong.
-  const Evaluator::Call& inputs = rotation_.front();
+  const Inputs& inputs = rotation_.front();
   const auto fill = [&](const Tensors& values) {
-    const c10::AutoGradMode off(false);
-    for (size_t i = 0; i < values.size(); ++i) {
-      if (Rotates(subject().instance().inputs[i])) inputs.arguments[i].copy_(values[i]);
+    const GradMode off(false);
+    for (size_t i = 0; i < arguments_; ++i) {
+      if (Rotates(input(i))) inputs.arguments[i].copy_(values[i]);
     }
   };
   const Tensors usual = Copies(inputs.arguments);
   fill(unseen_);
-  SeedGenerators(device(), subject().options().seed);
-  std::vector<Pass> passes = {Ready(phase, inputs)};
-  Time(phase, passes, false, true);
-  const Pass& timed = passes.front();
+  const TimedCalls::Results timed = SeededCall(phase, inputs);
 
-  const char* untimed = "that of an untimed one on the same values";
-  std::string complaint = Complaint("output", untimed, Distance(timed.outputs, expected_outputs_),
-                                    Tolerance(expected_outputs_));
-  if (complaint.empty() && phase != v1::PHASE_FORWARD) {
-    complaint = Complaint("gradient", untimed, Distance(timed.gradients, expected_gradients_),
-                          Tolerance(expected_gradients_));
+  std::string mismatch = MismatchWithUntimed("output", timed.outputs, expected_.outputs);
+  if (mismatch.empty() && phase != v1::PHASE_FORWARD) {
+    mismatch = MismatchWithUntimed("gradient", timed.gradients, expected_.gradients);
   }
-  const Function& reference = subject().instance().reference;
-  if (complaint.empty() && reference && !subject().random() && case_.known_issues.empty() &&
-      !std::exchange(reference_checked_, true)) {
+  if (mismatch.empty() && std::exchange(reference_pending_, false)) {
     try {
-      const Tensors wanted = Guarded<Raised>([&] { return reference(Copies(unseen_)); });
-      complaint = Complaint("output", "the reference's", Distance(timed.outputs, wanted),
-                            kReferenceTolerance);
+      const Arrays wanted =
+          Guarded<Raised>([&] { return subject_->instance().reference(Wrap(Copies(unseen_))); });
+      mismatch = MismatchWithReference(timed.outputs, Unwrap(wanted));
     } catch (const Raised&) {  // NOLINT(bugprone-empty-catch): it may refuse this dtype or size.
     }
   }
   fill(usual);
-  return complaint;
+  return mismatch;
 }
 
 }  // namespace gradgate::timing

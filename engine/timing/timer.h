@@ -1,5 +1,6 @@
 // One case, built and ready to have its forward, its backward, or both together timed. It only
-// takes the samples that it is asked for; sampling.h decides which. Not thread-safe.
+// takes the samples that it is asked for; the worker decides which. Needs the GIL. Use it only on
+// the thread that made it.
 //
 // Calls rotate through several sets of inputs. Whatever a call needs beforehand (copies of inputs
 // that it writes to and, for backward, the graph and the upstream gradient) is made off the clock.
@@ -9,27 +10,29 @@
 #include <string>
 #include <vector>
 
-#include "proto/run.pb.h"
-#include "engine/checks/stage.h"
+#include "engine/evaluation/evaluator.h"
 #include "engine/timing/stopwatch.h"
+#include "engine/timing/timed_calls.h"
+#include "proto/run.pb.h"
 
 namespace gradgate::timing {
 
-// All that calls the subject may throw what errors.h lists, and Sample and Inspect anything.
+// The constructor may throw what errors.h lists. The methods let the subject's errors through.
 class Timer {
  public:
-  // `timed` must outlive this. Throws BuildRaised or ForwardRaised if it refuses the setting.
-  Timer(const Case& timed, const Setting& setting);
+  // `framework` must be PyTorch's. Throws BuildRaised or ForwardRaised if the case refuses the
+  // setting.
+  Timer(Framework& framework, const Case& timed, const Setting& setting);
 
-  bool has_backward() { return subject().carries_gradient(); }
-  at::Device device() const { return stage_.setting().device; }
+  bool has_backward() const { return subject_->facts().carries_gradient; }
+  const Device& device() const { return device_; }
   Stopwatch& stopwatch() { return stopwatch_; }
 
   // The seconds for one of `calls` calls.
   double Sample(v1::Phase phase, int calls, bool cold = false);
 
-  // Moves the inputs to other memory. Where they lie can change a call's speed by a tenth, so that
-  // must vary within a measurement.
+  // Moves the inputs to other memory. Their addresses can change a call's speed by a tenth, so
+  // they must vary within a measurement.
   void Relocate();
 
   // Sets the peak memory, clocks and work of `timing`: its rates as if a call took one second.
@@ -37,38 +40,32 @@ class Timer {
   std::string Inspect(v1::Timing& timing);
 
  private:
-  // A call's arguments, with its outputs and gradients once it has them.
-  struct Pass {
-    const Evaluator::Call* inputs = nullptr;
-    // Empty unless the call writes to some.
-    Tensors own_arguments;
-    Tensors outputs, gradients;
+  using Inputs = TimedCalls::Inputs;
 
-    const Tensors& arguments() const {
-      return own_arguments.empty() ? inputs->arguments : own_arguments;
-    }
-  };
-
-  Evaluator& subject() { return point_.subject(); }
-  // `values`, with the drawn ones moved along by `shift` places.
-  Tensors Shifted(Tensors values, int64_t shift);
-  Pass Ready(v1::Phase phase, const Evaluator::Call& inputs);
-  void Perform(v1::Phase phase, Pass& pass, bool keep);
-  double Time(v1::Phase phase, std::vector<Pass>& passes, bool cold, bool keep);
+  const Input& input(size_t index) const { return subject_->instance().inputs[index]; }
+  // `values`, with the elements of the drawn ones moved along by `shift` places.
+  Tensors Shifted(Tensors values, int64_t shift) const;
+  Inputs Prepare(Tensors values);
+  // The same, with new copies of the arguments that a call writes to.
+  Inputs ForOneCall(Inputs inputs) const;
+  TimedCalls::Results SeededCall(v1::Phase phase, const Inputs& inputs);
   std::string Verify(v1::Phase phase);
 
-  const Case& case_;
-  Stage stage_;
-  Point point_;
+  const Device device_;
   Stopwatch stopwatch_;
-  Tensors cotangents_;
-  // Values that no sample has seen, and their results from before the first sample.
-  Tensors unseen_, expected_outputs_, expected_gradients_;
-  Tensors values_;
-  std::vector<Evaluator::Call> rotation_;
-  size_t next_ = 0;
+  CallCounts counts_;
+  std::unique_ptr<Evaluator> subject_;
+  std::unique_ptr<TimedCalls> calls_;
+  // How many of the inputs `calls_` takes, and which of those it writes to.
+  size_t arguments_ = 0;
   std::vector<size_t> written_;
-  bool reference_checked_ = false;
+  Tensors values_;
+  std::vector<Inputs> rotation_;
+  size_t next_ = 0;
+  // Values that no sample has seen, and their results from before the first sample.
+  Tensors unseen_;
+  TimedCalls::Results expected_;
+  bool reference_pending_ = false;
 };
 
 }  // namespace gradgate::timing

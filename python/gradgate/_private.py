@@ -140,3 +140,25 @@ _CATALOG_OPERATORS = {
 def catalog_operator(name: str) -> Any:
     """An ATen operator that a decomposition is compared with, or None if this PyTorch lacks it."""
     return getattr(torch.ops.aten, _CATALOG_OPERATORS[name], None)
+
+
+# The profiler.
+
+
+def cpu_allocations(work: Callable[[], object]) -> list[int]:
+    """The bytes of each block that `work` allocates on the CPU or, negated, frees; in order.
+
+    This is the older of PyTorch's two profilers. The newer one attaches to CUDA, which could slow
+    later timings. Empty on a PyTorch that no longer has it.
+    """
+    if not hasattr(torch.autograd, "_enable_profiler_legacy"):
+        return []
+    from torch.autograd import profiler_legacy
+
+    _torch.autograd._enable_profiler_legacy(profiler_legacy.profile(profile_memory=True).config())
+    try:
+        work()
+    finally:
+        threads = _torch.autograd._disable_profiler_legacy()
+    events = [event for thread in threads for event in thread if event.kind() == "memory_alloc"]
+    return [event.cpu_memory_usage() for event in sorted(events, key=lambda e: e.start_us())]

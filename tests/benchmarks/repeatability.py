@@ -1,12 +1,11 @@
-"""How well one median repeats from process to process, how long it takes, and the overhead."""
+"""How well one median repeats from process to process, and how long it takes."""
 
 import statistics
-import subprocess
 import tempfile
 
 from tests.benchmarks import _peer
 from tests.support.planted import write_cases
-from tests.support.service import ROOT, Gradgate
+from tests.support.service import Gradgate
 
 RUNS = 100
 CASE = "gradgate.case(name='mm')(lambda make: gradgate.Call(torch.mm, (make(168, 168), make(168, 168))))"
@@ -33,7 +32,4 @@ def main():
             f"{(high - low) / middle:.1%} and standard deviation {statistics.stdev(medians) / middle:.1%}; "
             f"takes {statistics.median(took):.3f} s"
         )
-    print(_peer.load(), flush=True)
-    subprocess.run(
-        [ROOT / "dev", "bazel", "run", "--config=quiet", "//tests:timer_overhead"], check=True
-    )
+    print(_peer.load())

@@ -1,4 +1,4 @@
-"""One small check, installed, against a script that runs gradcheck on the same cases."""
+"""One small check, installed, against `import torch` and against gradcheck on the same cases."""
 
 import statistics
 import subprocess
@@ -9,6 +9,8 @@ import time
 from tests.support.service import ROOT, Gradgate
 
 ROUNDS = 11
+# What the check may take beyond `import torch`.
+TARGET_SECONDS = 0.2
 # The declared sizes only: gradgate also sweeps sizes and value profiles in its time.
 PEER = """
 import torch
@@ -28,6 +30,9 @@ def main():
                 "check", "nn.Linear", "--dtype", "float64", "--checks", "gradient"
             ),
             "gradcheck": lambda: subprocess.run([sys.executable, "-c", PEER], check=True),
+            "import torch": lambda: subprocess.run(
+                [sys.executable, "-c", "import torch"], check=True
+            ),
         }
         seconds = {name: [] for name in commands}
         for _ in range(ROUNDS):
@@ -35,5 +40,6 @@ def main():
                 start = time.perf_counter()
                 command()
                 seconds[name].append(time.perf_counter() - start)
-    ours, theirs = map(statistics.median, seconds.values())
-    print(f"gradgate {ours:.2f} s, gradcheck {theirs:.2f} s: {theirs / ours:.1f}x faster")
+    ours, theirs, importing = map(statistics.median, seconds.values())
+    print(f"gradgate {ours:.2f} s, gradcheck {theirs:.2f} s, import torch {importing:.2f} s")
+    print(f"beyond import torch: {ours - importing:+.2f} s; the target is {TARGET_SECONDS} s")

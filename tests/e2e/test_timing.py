@@ -3,7 +3,9 @@
 The machine may be busy, so planted slowdowns are tenfold and thresholds are wide.
 """
 
+import contextlib
 import json
+import sqlite3
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -61,6 +63,85 @@ def test_a_timing_has_its_evidence_and_a_cheat_has_none(cli):
     assert times["cases.py::honest/float32/cpu/forward"] == forward["median_seconds"] * 1e9
 
 
+def test_only_the_call_itself_is_on_the_clock(cli):
+    write_cases(
+        cli.folder / "cases.py",
+        """
+        import gc, time
+
+        class Idle(torch.nn.Module):
+            def __init__(self, count):
+                super().__init__()
+                self.weights = torch.nn.ParameterList(torch.ones(1) for _ in range(count))
+
+            def forward(self, xs):
+                if gc.isenabled():
+                    time.sleep(1e-3)
+                return xs[0]
+
+        for name, count in [("few", 1), ("many", 200)]:
+            def case(make, count=count):
+                return gradgate.Call(Idle(count), ([make(1) for _ in range(count)],))
+            gradgate.case(name=name)(case)
+        """,
+    )
+    run = cli.json("bench", "cases.py::many", "--against", "cases.py::few", *QUICK)
+    assert changes(run) == {"cases.py::many": "SAME"}
+    assert run["results"][0]["timings"][0]["median_seconds"] < 1e-3
+
+
+def test_subjects_with_state_are_timed_in_every_phase(cli):
+    write_cases(
+        cli.folder / "cases.py",
+        """
+        import random
+        from torch.utils.checkpoint import checkpoint
+
+        class Counting(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.calls = 0
+                self.register_buffer("scale", torch.ones(1))
+
+            def forward(self, x):
+                self.calls += 1
+                self.scale = 2 * self.scale
+                assert self.calls == 1 and self.scale == 2
+                return x * self.scale * random.random()
+
+        class Checkpointed(torch.nn.Linear):
+            def forward(self, x):
+                return checkpoint(super().forward, x, use_reentrant=True)
+
+        weight = torch.ones(4, requires_grad=True)
+        for name, function in {
+            "norm": torch.nn.BatchNorm1d(4),
+            "dropout": torch.nn.Dropout(),
+            "counting": Counting(),
+            "checkpointed": Checkpointed(4, 4),
+            "captured": lambda x: x * weight,
+            "nested": lambda x: {"values": [x.sin()], "index": x.argmax()},
+        }.items():
+            gradgate.case(name=name)(lambda make, f=function: gradgate.Call(f, (make(3, 4),)))
+        """,
+    )
+    results = cli.json("bench", "cases.py", "--budget", "0.02s")["results"]
+    assert [len(result["timings"]) for result in results] == [3] * 6
+
+
+def test_peak_memory_counts_temporaries_and_prints_nothing(cli):
+    write_cases(
+        cli.folder / "cases.py",
+        "gradgate.case(name='f')(lambda make: gradgate.Call(lambda x: x.exp().exp(), (make(1000),)))",
+    )
+    done = cli.run("bench", "cases.py", "--budget", "0.02s", "--format", "json")
+    (result,) = json.loads(done.stdout)["results"]
+    # Forward holds two results, and backward two gradients.
+    tensors = [timing["peak_memory_bytes"] / 4000 for timing in result["timings"]]
+    assert tensors == [2, 2, 4]
+    assert done.stderr == ""
+
+
 def test_against_a_subject_a_folder_and_an_environment(cli):
     write_cases(cli.folder / "cases.py", "declare('slow', 200); declare('fast', 2)")
     run = cli.json("bench", "cases.py", "--against", "cases.py::fast", *QUICK, status=3)
@@ -88,6 +169,21 @@ def test_stored_runs_are_compared_only_like_with_like(cli):
     )
     unlike = cli.run(*bench, "--baseline", first, "--threads", 2, status=4)
     assert "unlike hardware" in unlike.stdout
+
+
+def test_a_timing_by_an_earlier_method_is_no_baseline(cli):
+    write_cases(cli.folder / "cases.py", "declare('f', 2)")
+    first = cli.json("bench", "cases.py", *QUICK)
+    # The last method that called subjects from native code.
+    method, earlier = first["results"][0]["fingerprint"]["method"].encode(), b"host-clock-2"
+    with contextlib.closing(sqlite3.connect(cli.home / "gradgate.db")) as store, store:
+        store.create_function("aged", 1, lambda result: result.replace(method, earlier))
+        store.execute("UPDATE results SET result = aged(result)")
+
+    write_cases(cli.folder / "cases.py", "declare('f', 200)")
+    second = cli.json("bench", "cases.py", *QUICK, "--baseline", first["id"], status=4)
+    assert changes(second) == {"cases.py::f": "NO_BASELINE"}
+    assert earlier.decode() in second["comparisons"][0]["message"]
 
 
 def test_a_schedule_finds_a_slowdown_and_a_wrong_gradient_in_that_nights_code(cli):

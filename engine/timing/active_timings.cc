@@ -1,13 +1,10 @@
-#include "engine/timing/timing_desk.h"
-
-#include <ATen/Parallel.h>
-#include <c10/core/DeviceGuard.h>
+#include "engine/timing/active_timings.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "common/text.h"
-#include "engine/checks/check_case.h"
 #include "engine/boundary/errors.h"
 #include "engine/timing/contention.h"
 #include "engine/timing/timer.h"
@@ -15,7 +12,7 @@
 namespace gradgate::timing {
 namespace {
 
-// Moving the inputs leaves the caches cold, which only a block of many samples can absorb.
+// Moving the inputs leaves the caches cold, so it is done only before a block of many samples.
 constexpr int kSamplesWorthRelocating = 12;
 
 void Fail(std::string_view message, v1::Result& result) {
@@ -23,8 +20,8 @@ void Fail(std::string_view message, v1::Result& result) {
   result.set_message(Tail(message));
 }
 
-void WhileTimed(at::Device device, v1::Result& result, const std::function<void()>& body) {
-  const c10::DeviceGuard on_device(device);
+void WhileTimed(const Device& device, v1::Result& result, const std::function<void()>& body) {
+  if (device.is_cuda()) py::Import("torch.cuda", "set_device")({device});
   try {
     Guarded<Raised>(std::cref(body));
   } catch (const Raised& error) {
@@ -32,27 +29,27 @@ void WhileTimed(at::Device device, v1::Result& result, const std::function<void(
   }
 }
 
+int Threads() { return static_cast<int>(Torch("get_num_threads")().AsInt()); }
+
 void UseThreads(int threads) {
-  if (at::get_num_threads() != threads) at::set_num_threads(threads);
+  if (Threads() != threads) Torch("set_num_threads")({threads});
 }
 
 }  // namespace
 
-TimingDesk::TimingDesk() = default;
-TimingDesk::~TimingDesk() = default;
+ActiveTimings::ActiveTimings(Framework& framework) : framework_(framework) {}
+ActiveTimings::~ActiveTimings() = default;
 
-void TimingDesk::Prepare(int side, const Case& timed, const Setting& setting,
-                         const v1::Options& options, v1::Result& result) {
-  if (usual_threads_ == 0) usual_threads_ = at::get_num_threads();
+void ActiveTimings::Prepare(int side, const Case& timed, const Setting& setting,
+                            const v1::Options& options, v1::Result& result) {
+  if (usual_threads_ == 0) usual_threads_ = Threads();
   UseThreads(std::max(1, options.threads()));
   std::unique_ptr<Timer>& timer = timers_.at(side);
   timer.reset();
   try {
-    timer = std::make_unique<Timer>(timed, setting);
+    timer = std::make_unique<Timer>(framework_, timed, setting);
   } catch (const DerivativeRaised& error) {
     return Fail(absl::StrCat("backward raises: ", error.what()), result);
-  } catch (const Raised& error) {
-    return ExplainRefusal(timed, setting, error, result);
   }
   for (const v1::Phase phase :
        {v1::PHASE_FORWARD, v1::PHASE_BACKWARD, v1::PHASE_FORWARD_BACKWARD}) {
@@ -65,13 +62,13 @@ void TimingDesk::Prepare(int side, const Case& timed, const Setting& setting,
   if (result.timings().empty()) result.set_message("it has no backward to time");
 }
 
-Timer& TimingDesk::At(int side) const {
+Timer& ActiveTimings::At(int side) const {
   if (!timers_.at(side)) throw std::logic_error("the executor was replaced while it was timing");
   return *timers_.at(side);
 }
 
-void TimingDesk::Sample(const v1::ExecutorRequest::Sample& request, v1::ExecutorReply& reply,
-                        v1::Result& result) {
+void ActiveTimings::Sample(const v1::ExecutorRequest::Sample& request, v1::ExecutorReply& reply,
+                           v1::Result& result) {
   WhileTimed(At(request.sides(0)).device(), result, [&] {
     for (const std::unique_ptr<Timer>& timer : timers_) {
       if (timer && request.sides_size() >= kSamplesWorthRelocating) timer->Relocate();
@@ -91,22 +88,20 @@ void TimingDesk::Sample(const v1::ExecutorRequest::Sample& request, v1::Executor
   });
 }
 
-void TimingDesk::Inspect(const v1::ExecutorRequest::Inspect& request, v1::Result& result) {
+void ActiveTimings::Inspect(const v1::ExecutorRequest::Inspect& request, v1::Result& result) {
   Timer& timer = At(request.side());
   v1::Timing& timing = *result.add_timings();
   timing.set_phase(request.phase());
   result.set_verdict(v1::VERDICT_PASS);
   WhileTimed(timer.device(), result, [&] {
-    const std::string complaint = timer.Inspect(timing);
-    if (!complaint.empty()) Fail(complaint, result);
+    const std::string mismatch = timer.Inspect(timing);
+    if (!mismatch.empty()) Fail(mismatch, result);
   });
 }
 
-void TimingDesk::Release() {
+void ActiveTimings::Release() {
   timers_ = {};
   if (usual_threads_ != 0) UseThreads(std::exchange(usual_threads_, 0));
 }
-
-v1::Fingerprint FingerprintOf(at::Device device) { return Stopwatch(device).Fingerprint(); }
 
 }  // namespace gradgate::timing

@@ -1,23 +1,27 @@
-// Answers the executor's timing requests, for up to two cases at a time. Not thread-safe.
+// Answers the executor's timing requests, for up to two cases at a time. Needs the GIL. Use it on
+// one thread only.
 #pragma once
 
 #include <array>
 #include <memory>
 
-#include "proto/job.pb.h"
 #include "engine/boundary/subject.h"
+#include "engine/timing/fingerprint.h"
+#include "proto/job.pb.h"
 
 namespace gradgate::timing {
 
 class Timer;
 
 // What a subject raises becomes the verdict of `result`. Each method may throw Crashed.
-class TimingDesk {
+class ActiveTimings {
  public:
-  TimingDesk();
-  ~TimingDesk();
+  // `framework` must be PyTorch's.
+  explicit ActiveTimings(Framework& framework);
+  ~ActiveTimings();
 
-  // `timed` must last until Release.
+  // Lists in `result` the phases that can be timed. If the case refuses the setting, this throws
+  // BuildRaised, ForwardRaised or Unavailable.
   void Prepare(int side, const Case& timed, const Setting& setting, const v1::Options& options,
                v1::Result& result);
   void Sample(const v1::ExecutorRequest::Sample& request, v1::ExecutorReply& reply,
@@ -30,12 +34,10 @@ class TimingDesk {
  private:
   Timer& At(int side) const;
 
+  Framework& framework_;
   std::array<std::unique_ptr<Timer>, 2> timers_;
   // Zero while nothing is being timed.
   int usual_threads_ = 0;
 };
-
-// Where work on `device` is being done, but for the version of PyTorch.
-v1::Fingerprint FingerprintOf(at::Device device);
 
 }  // namespace gradgate::timing
