@@ -1,4 +1,4 @@
-// A whole run, for other programs to read. Users' text stays text in each.
+// A whole run, for other programs to read. Each format escapes users' text. Thread-safe.
 #pragma once
 
 #include <string>
@@ -7,7 +7,8 @@
 
 namespace gradgate {
 
-// One test case for each result and each comparison. What could not be told is an error.
+// One test case for each result and each comparison. One that gave no answer (a timeout,
+// an inconclusive check) is an error.
 std::string JunitXml(const v1::Run& run);
 
 // For a pull request: what went wrong or changed comes first, and it stays under GitHub's 65,536

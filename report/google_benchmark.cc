@@ -20,7 +20,7 @@ Json Entry(const std::string& name, const v1::Result& result, const v1::Timing& 
                 {"threads", result.fingerprint().threads()},
                 {"iterations", timing.sample_seconds_size() * timing.calls_per_sample()},
                 {"real_time", nanoseconds},
-                // Readers require it, and only the time on the wall is measured.
+                // Readers require this field, but only wall-clock time is measured.
                 {"cpu_time", nanoseconds},
                 {"time_unit", "ns"}};
   if (timing.bytes_per_second() > 0) entry["bytes_per_second"] = timing.bytes_per_second();

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "report/text_table.h"
 #include "common/text.h"
 #include "report/phrases.h"
+#include "report/text_table.h"
 
 namespace gradgate {
 namespace {

@@ -1,4 +1,4 @@
-// Series, mutes and schedules as text for people.
+// Series, mutes and schedules as text for people. Thread-safe.
 #pragma once
 
 #include <string>

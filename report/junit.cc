@@ -2,11 +2,11 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
-#include "report/formats.h"
-#include "report/text_report.h"
 #include "common/outcome.h"
 #include "common/text.h"
+#include "report/formats.h"
 #include "report/phrases.h"
+#include "report/text_report.h"
 
 namespace gradgate {
 namespace {
@@ -36,7 +36,7 @@ class TestCases {
                                               Escaped(message), Escaped(details), element);
   }
 
-  bool Complains() { return counts_["failure"] + counts_["error"] > 0; }
+  bool HasFailureOrError() { return counts_["failure"] + counts_["error"] > 0; }
 
   std::string Xml(const v1::Run& run) {
     std::map<std::string, std::string> labels(run.labels().begin(), run.labels().end());
@@ -92,8 +92,8 @@ std::string JunitXml(const v1::Run& run) {
               absl::StrCat(ChangeText(one), " ", RatioText(one)),
               absl::StrCat("baseline: ", one.baseline(), "\n", one.message()));
   }
-  // A run that was cancelled or checked nothing must not look green.
-  if (OutcomeOf(run) != Outcome::kOk && !cases.Complains()) {
+  // A run that was cancelled or checked nothing must not appear to have passed.
+  if (OutcomeOf(run) != Outcome::kOk && !cases.HasFailureOrError()) {
     cases.Add("gradgate", "run", 0, "error", absl::StrCat(Name(run.state()), ": ", TallyText(run)),
               run.message());
   }

@@ -3,18 +3,19 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
-#include "report/formats.h"
-#include "report/text_report.h"
 #include "common/outcome.h"
 #include "common/steps.h"
 #include "common/text.h"
+#include "report/formats.h"
 #include "report/phrases.h"
 #include "report/tables.h"
+#include "report/text_report.h"
 
 namespace gradgate {
 namespace {
 
-// For each of the four sections, which may overrun it by one entry.
+// These keep the text under GitHub's limit. Each of the four sections may exceed kSectionBytes by
+// one entry.
 constexpr size_t kSectionBytes = 10'000;
 constexpr size_t kCellBytes = 250;
 constexpr size_t kDetailBytes = 2500;

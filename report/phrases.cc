@@ -49,6 +49,7 @@ std::string CountText(int64_t count, std::string_view noun) {
 }
 
 std::string SecondsText(double seconds) {
+  // The bounds are the values that round up to 100 and to 1 at three digits.
   if (seconds >= 99.95) return absl::StrFormat("%.0f s", seconds);
   for (const char* unit : {"s", "ms", "us"}) {
     if (seconds >= 0.9995) return absl::StrFormat("%.3g %s", seconds, unit);
@@ -62,22 +63,24 @@ std::string TimeText(const google::protobuf::Timestamp& time) {
   return absl::FormatTime("%Y-%m-%d %H:%M:%S", absl::FromUnixSeconds(time.seconds()), kZone);
 }
 
-bool Mild(v1::Verdict verdict) { return Worse(verdict, v1::VERDICT_PASS) == v1::VERDICT_PASS; }
+bool PassedOrSkipped(v1::Verdict verdict) {
+  return Worse(verdict, v1::VERDICT_PASS) == v1::VERDICT_PASS;
+}
 
 bool Noteworthy(const v1::Result& result) {
-  // A pass has a message when, say, a known issue has gone.
-  return !Mild(result.verdict()) ||
+  // A pass has a message when, for example, a known issue has been fixed.
+  return !PassedOrSkipped(result.verdict()) ||
          (result.verdict() == v1::VERDICT_PASS && !result.message().empty());
 }
 
-const v1::CheckResult* DecisiveCheck(const v1::Result& result) {
+const v1::CheckResult* DecidingCheck(const v1::Result& result) {
   const auto found =
       std::ranges::find(result.checks(), result.verdict(), &v1::CheckResult::verdict);
   return found == result.checks().end() ? nullptr : &*found;
 }
 
-std::string DecisiveSizesText(const v1::Result& result) {
-  const v1::CheckResult* check = DecisiveCheck(result);
+std::string FailingSizesText(const v1::Result& result) {
+  const v1::CheckResult* check = DecidingCheck(result);
   return SizesText(check != nullptr && !check->sizes().empty() ? check->sizes() : result.sizes());
 }
 

@@ -1,4 +1,5 @@
-// Phrases that the pages and every report format share. They hold users' text as it is.
+// Phrases that the pages and every report format share. They do not escape users' text; each
+// format does that. Thread-safe.
 #pragma once
 
 #include <string>
@@ -6,9 +7,9 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "proto/history.pb.h"
 #include "common/names.h"
 #include "common/selector.h"
+#include "proto/history.pb.h"
 
 namespace gradgate {
 
@@ -18,7 +19,7 @@ std::string CaseName(const Of& of) {
   return Selector::Exactly(of.subject(), of.case_() == "default" ? "" : of.case_());
 }
 
-// "float32 cuda eval compiled"; the usual mode and variant go unsaid.
+// "float32 cuda eval compiled"; the default mode and variant are left out.
 template <typename Of>
 std::string SettingText(const Of& of, bool with_mode = true) {
   std::string text = absl::StrCat(Name(of.dtype()), " ", of.device());
@@ -46,17 +47,16 @@ std::string SecondsText(double seconds);
 // In the local time zone.
 std::string TimeText(const google::protobuf::Timestamp& time);
 
-// A pass or a skip.
-bool Mild(v1::Verdict verdict);
+bool PassedOrSkipped(v1::Verdict verdict);
 
-// Whether a result is shown in full without being asked for.
+// Whether a result is shown in full even without --verbose.
 bool Noteworthy(const v1::Result& result);
 
 // The check that gave the result its verdict, or null.
-const v1::CheckResult* DecisiveCheck(const v1::Result& result);
+const v1::CheckResult* DecidingCheck(const v1::Result& result);
 
-// The smallest at which it failed, or else those that it ran at.
-std::string DecisiveSizesText(const v1::Result& result);
+// The smallest sizes at which it failed, or else the sizes that it ran at.
+std::string FailingSizesText(const v1::Result& result);
 
 // `server` is empty for a local run.
 std::string ReplayCommand(const v1::Result& result, const std::string& server);
@@ -81,13 +81,13 @@ std::string CommandText(const v1::Run& run);
 // "running 3/40", "cancelled", or the outcome's name.
 std::string StatusText(const v1::Run& run);
 
-// Of a run that has ended.
+// How long a run that has ended took.
 std::string ElapsedText(const v1::Run& run);
 
 // "slower, 1.21x".
 std::string ShiftText(const v1::Series::Shift& shift);
 
-// With the commit shortened.
+// LabelsText, with the commit shortened.
 std::string ShortLabelsText(google::protobuf::Map<std::string, std::string> labels);
 
 }  // namespace gradgate

@@ -8,21 +8,22 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
 #include "common/outcome.h"
-#include "proto/service.pb.h"
 #include "common/steps.h"
+#include "proto/service.pb.h"
 #include "report/phrases.h"
 
 namespace gradgate {
 namespace {
 
-// Up to this many comparisons are all worth a line.
+// With up to this many comparisons, all are shown.
 constexpr int kFewComparisons = 24;
 
-Table Headed(std::vector<std::string> heading, Table rows) {
+Table WithHeadings(std::vector<std::string> heading, Table rows) {
   if (!rows.empty()) rows.insert(rows.begin(), std::move(heading));
   return rows;
 }
 
+// Three digits, in the largest fitting unit. Each unit is `step` times the one before.
 std::string Scaled(double value, double step, const std::array<const char*, 5>& units) {
   size_t unit = 0;
   for (; value >= 999.5 && unit + 1 < units.size(); ++unit) value /= step;
@@ -30,6 +31,7 @@ std::string Scaled(double value, double step, const std::array<const char*, 5>& 
 }
 
 std::string TimingText(const v1::Timing& timing) {
+  // The percentage is half of the spread.
   std::string text = absl::StrFormat("%s +-%.0f%%", SecondsText(timing.median_seconds()),
                                      50 * timing.spread_seconds() / timing.median_seconds());
   if (timing.has_cold())
@@ -51,7 +53,6 @@ std::string RateText(const v1::Timing& timing) {
   return absl::StrJoin(rates, ", ");
 }
 
-// A URL may hold a password or a token before its host.
 }  // namespace
 
 Table ComparisonsTable(const v1::Run& run, bool all) {
@@ -71,7 +72,7 @@ Table ComparisonsTable(const v1::Run& run, bool all) {
     }
   }
   const bool noted = std::ranges::any_of(rows, [](const auto& row) { return !row.back().empty(); });
-  return Headed(
+  return WithHeadings(
       {"CHANGE", "SUBJECT", "ON", "PHASE", "TIME", "BASELINE", "RATIO", noted ? "NOTE" : ""},
       std::move(rows));
 }
@@ -86,11 +87,11 @@ Table VerdictChangesTable(const v1::Run& run) {
     if (Wrong(change.after()) && !Wrong(change.before())) kind = "newly failing";
     if (Wrong(change.before()) && change.after() == v1::VERDICT_PASS) kind = "fixed";
     rows.push_back({kind, CaseName(result),
-                    absl::StrCat(SettingText(result), " ", DecisiveSizesText(result)),
+                    absl::StrCat(SettingText(result), " ", FailingSizesText(result)),
                     Name(change.before()), Name(change.after())});
   }
   std::ranges::stable_sort(rows, std::greater(), [](const auto& row) { return row[0]; });
-  return Headed({"VERDICT", "SUBJECT", "ON", "WAS", "IS"}, std::move(rows));
+  return WithHeadings({"VERDICT", "SUBJECT", "ON", "WAS", "IS"}, std::move(rows));
 }
 
 Table TimingsTable(const v1::Run& run) {
@@ -98,7 +99,8 @@ Table TimingsTable(const v1::Run& run) {
   for (const v1::Result& result : run.results()) {
     if (!result.timings().empty()) timed.push_back(&result);
   }
-  // Subjects with the same named sizes are rivals. Their last phase is the whole, if it was timed.
+  // Subjects that all have the same named sizes are ranked by their last phase, which is forward
+  // plus backward if that was timed.
   const bool ranked =
       timed.size() > 1 && std::ranges::all_of(timed, [&](const v1::Result* one) {
         return !one->sizes().empty() && SizesText(one->sizes()) == SizesText(timed[0]->sizes()) &&
@@ -120,6 +122,7 @@ Table TimingsTable(const v1::Run& run) {
         CaseName(*result), SettingText(*result), SizesText(result->sizes()), "", "", ""};
     int64_t peak = 0;
     for (const v1::Timing& timing : result->timings()) {
+      // Phases are numbered from 1, and their columns follow the first three.
       row.at(2 + timing.phase()) = TimingText(timing);
       peak = std::max(peak, timing.peak_memory_bytes());
     }
@@ -137,7 +140,7 @@ Table TimingsTable(const v1::Run& run) {
   if (ranked) heading.emplace_back("RELATIVE");
   if (!ranked) std::ranges::sort(rows);
   heading.insert(heading.end(), {"PEAK", rates ? "FORWARD RATE" : ""});
-  return Headed(std::move(heading), std::move(rows));
+  return WithHeadings(std::move(heading), std::move(rows));
 }
 
 Table RunsTable(const v1::ListRunsResponse& runs) {

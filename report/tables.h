@@ -1,4 +1,5 @@
-// Tables that the pages and every report format share. They hold users' text as it is.
+// Tables that the pages and every report format share. They do not escape users' text; each
+// format does that. Pure functions.
 #pragma once
 
 #include <string>
@@ -16,7 +17,7 @@ class ListWorkersResponse;
 // The first row holds the headings. A column with no heading is empty.
 using Table = std::vector<std::vector<std::string>>;
 
-// Each is empty if it has nothing to say. The gravest rows come first. If there are many
+// Each is empty if it would have no rows. The most severe rows come first. If there are many
 // comparisons, those that need no attention are left out unless `all`.
 Table ComparisonsTable(const v1::Run& run, bool all);
 Table VerdictChangesTable(const v1::Run& run);

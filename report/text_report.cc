@@ -8,10 +8,10 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "report/text_table.h"
 #include "common/names.h"
 #include "common/text.h"
 #include "common/verdicts.h"
+#include "report/text_table.h"
 
 namespace gradgate {
 namespace {
@@ -83,7 +83,7 @@ std::string GroupsText(const v1::Run& run) {
   Table table;
   for (const auto& [key, group] : groups) {
     const std::string verdict = Name(group.verdict);
-    table.push_back({Mild(group.verdict) ? verdict : absl::AsciiStrToUpper(verdict),
+    table.push_back({PassedOrSkipped(group.verdict) ? verdict : absl::AsciiStrToUpper(verdict),
                      std::get<0>(key), std::get<2>(key), CountText(group.results, "case"),
                      group.Remarks()});
   }
@@ -95,15 +95,15 @@ std::string GroupsText(const v1::Run& run) {
 std::string ResultText(const v1::Result& result, bool verbose, const std::string& server) {
   std::string text =
       Indented(absl::StrCat(absl::AsciiStrToUpper(Name(result.verdict())), "  ", CaseName(result),
-                            "  ", SettingText(result), "  ", DecisiveSizesText(result)),
+                            "  ", SettingText(result), "  ", FailingSizesText(result)),
                "");
   text += Indented(result.message(), "  ");
   if (result.verdict() == v1::VERDICT_KNOWN_ISSUE && !verbose) return Printable(text);
   for (const v1::CheckResult& check : result.checks()) {
-    if (verbose || !Mild(check.verdict())) text += CheckText(check, result, verbose);
+    if (verbose || !PassedOrSkipped(check.verdict())) text += CheckText(check, result, verbose);
   }
   text += Indented(result.output(), "  | ");
-  if (!Mild(result.verdict())) {
+  if (!PassedOrSkipped(result.verdict())) {
     absl::StrAppend(&text, "  Replay: ", ReplayCommand(result, server), "\n");
   }
   return Printable(text);

@@ -1,4 +1,5 @@
 // Runs, results and workers as text for people. All of users' text passes through Printable.
+// Thread-safe.
 #pragma once
 
 #include <string>
@@ -7,7 +8,7 @@
 
 namespace gradgate {
 
-// The verdict, what it is of, and its evidence.
+// The verdict, the case and its setting, and the evidence.
 std::string ResultText(const v1::Result& result, bool verbose, const std::string& server);
 
 // What follows the results: a line for each subject, dtype and device (or each timing), the

@@ -1,3 +1,4 @@
+// Lays a table out for a terminal. Thread-safe.
 #pragma once
 
 #include <string>

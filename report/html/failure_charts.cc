@@ -9,16 +9,18 @@
 namespace gradgate::html {
 namespace {
 
+// All lengths are in the SVG's pixels. The margins leave room for the axes' labels.
 constexpr double kWidth = 360, kHeight = 220;
 constexpr double kLeft = 52, kRight = kWidth - 16, kTop = 22, kBottom = kHeight - 34;
 constexpr double kLargestCell = 36;
-// One row among thousands must still be seen.
+// A block is at least this thick, so that one row among thousands is visible.
 constexpr double kThinnest = 3;
 
+// Draws the tensor as a matrix, with its last dimension across and all others down.
 Picture TensorMap(const std::string& name, const v1::Mismatch::Map& map,
                   const google::protobuf::RepeatedField<int64_t>& index) {
   double rows = 1, columns = 1;
-  Spot entry;
+  Position entry;
   for (int d = 0; d < std::min(map.shape_size(), index.size()); ++d) {
     entry = {static_cast<double>(index[d]), entry.y * columns + entry.x};
     rows *= std::exchange(columns, static_cast<double>(map.shape(d)));
@@ -57,18 +59,18 @@ Picture TensorMap(const std::string& name, const v1::Mismatch::Map& map,
 
 // Both axes are in powers of ten.
 Picture StepChart(const v1::Mismatch& mismatch) {
-  std::vector<Spot> gaps, doubts;
+  std::vector<Position> gaps, errors;
   Axis across{HUGE_VAL, -HUGE_VAL, kLeft, kRight}, up{HUGE_VAL, -HUGE_VAL, kBottom, kTop};
-  const auto add = [&](std::vector<Spot>& curve, double size, double value) {
-    const Spot spot{std::log10(size), std::log10(value)};
-    if (!std::isfinite(spot.x + spot.y)) return;
-    curve.push_back(spot);
-    across = {std::min(across.low, spot.x), std::max(across.high, spot.x), kLeft, kRight};
-    up = {std::min(up.low, spot.y - 1), std::max(up.high, spot.y + 1), kBottom, kTop};
+  const auto add = [&](std::vector<Position>& curve, double size, double value) {
+    const Position position{std::log10(size), std::log10(value)};
+    if (!std::isfinite(position.x + position.y)) return;
+    curve.push_back(position);
+    across = {std::min(across.low, position.x), std::max(across.high, position.x), kLeft, kRight};
+    up = {std::min(up.low, position.y - 1), std::max(up.high, position.y + 1), kBottom, kTop};
   };
   for (const v1::Mismatch::Step& step : mismatch.steps()) {
     add(gaps, step.size(), std::abs(step.slope() - mismatch.actual()));
-    add(doubts, step.size(), step.error());
+    add(errors, step.size(), step.error());
   }
   if (gaps.empty()) return {};
   Picture chart{kWidth, kHeight,
@@ -84,8 +86,8 @@ Picture StepChart(const v1::Mismatch& mismatch) {
   }
   chart.labels.push_back({"middle", {(kLeft + kRight) / 2, kHeight - 4}, "step size"});
   chart.labels.push_back({"end", {kLeft - 8, kTop - 8}, "error"});
-  for (auto& [style, curve] : {std::pair("curve", &doubts), std::pair("curve gap", &gaps)}) {
-    for (Spot& spot : *curve) spot = {across.At(spot.x), up.At(spot.y)};
+  for (auto& [style, curve] : {std::pair("curve", &errors), std::pair("curve gap", &gaps)}) {
+    for (Position& position : *curve) position = {across.At(position.x), up.At(position.y)};
     chart.Line(style, *curve);
   }
   return chart;

@@ -1,3 +1,4 @@
+// The charts on the page of a failed check. Pure functions.
 #pragma once
 
 #include <vector>
@@ -7,8 +8,8 @@
 
 namespace gradgate::html {
 
-// Where its input and its output are wrong, and its error against the step size: those of the three
-// that it has the data for.
+// A map of the wrong input entries, a map of the wrong output entries, and the error against the
+// step size. Each is left out if `mismatch` has no data for it.
 std::vector<Picture> FailureCharts(const v1::Mismatch& mismatch);
 
 }  // namespace gradgate::html

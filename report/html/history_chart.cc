@@ -11,6 +11,7 @@ namespace {
 
 using Point = v1::Series::Point;
 
+// All lengths are in the SVG's pixels. The margins leave room for the axes' labels.
 constexpr double kWidth = 560, kHeight = 210;
 constexpr double kLeft = 62, kRight = kWidth - 6, kTop = 22, kBottom = kHeight - 24;
 // Keeps the first and the last dot off the frame.
@@ -19,6 +20,8 @@ constexpr double kInset = 14;
 constexpr double kMargin = 0.12;
 // The width of a label, roughly.
 constexpr double kLabelWidth = 130;
+// With more points than this, the dots are drawn smaller so that they do not touch.
+constexpr int kManyPoints = 60;
 
 Axis SecondsAxis(const v1::Series& series) {
   Axis axis{HUGE_VAL, 0, kBottom, kTop};
@@ -41,7 +44,7 @@ std::string Note(const Point& point) {
 
 void DrawShifts(const v1::Series& series, const Axis& runs, Picture& chart) {
   double labelled_from = HUGE_VAL;
-  // The latest gets its label first.
+  // Where labels would overlap, the latest shift keeps its label.
   for (auto shift = series.shifts().rbegin(); shift != series.shifts().rend(); ++shift) {
     const auto first = std::ranges::find(series.points(), shift->run(), &Point::run);
     const double x = runs.At(static_cast<double>(first - series.points().begin()) - 0.5);
@@ -73,14 +76,14 @@ Picture HistoryChart(const v1::Series& series) {
   chart.labels.push_back({"", {kLeft, kHeight - 6}, minute(points[0])});
   chart.labels.push_back({"end", {kRight, kHeight - 6}, minute(points[points.size() - 1])});
 
-  std::vector<Spot> medians, band, lows;
+  std::vector<Position> medians, band, lows;
   for (int i = 0; i < points.size(); ++i) {
-    const auto spot = [&](double value) {
-      return Spot{runs.At(i), seconds.At(std::clamp(value, seconds.low, seconds.high))};
+    const auto position = [&](double value) {
+      return Position{runs.At(i), seconds.At(std::clamp(value, seconds.low, seconds.high))};
     };
-    medians.push_back(spot(points[i].seconds()));
-    band.push_back(spot(points[i].high_seconds()));
-    lows.push_back(spot(points[i].low_seconds()));
+    medians.push_back(position(points[i].seconds()));
+    band.push_back(position(points[i].high_seconds()));
+    lows.push_back(position(points[i].low_seconds()));
   }
   band.insert(band.end(), lows.rbegin(), lows.rend());
   chart.Line("band", band);
@@ -88,7 +91,7 @@ Picture HistoryChart(const v1::Series& series) {
   DrawShifts(series, runs, chart);
   for (int i = 0; i < points.size(); ++i) {
     if (points[i].run() == series.baseline()) chart.Dot("ring", medians[i], 6);
-    Picture::Shape& dot = chart.Dot("dot", medians[i], points.size() > 60 ? 2 : 3);
+    Picture::Shape& dot = chart.Dot("dot", medians[i], points.size() > kManyPoints ? 2 : 3);
     dot.note = Note(points[i]);
     dot.run = points[i].run();
   }

@@ -1,3 +1,4 @@
+// The chart of one series of timings. Pure function.
 #pragma once
 
 #include "proto/history.pb.h"

@@ -1,4 +1,5 @@
-// Where a page's links lead: to the server's other pages, or within a report's one file.
+// Where a page's links lead: to the server's other pages, or within a report's one file. Its const
+// methods are thread-safe.
 #pragma once
 
 #include <set>
@@ -17,7 +18,8 @@ struct Links {
 
   // The --server of the commands that pages show. Empty: they are local ones.
   std::string server;
-  // Of a report: its run, the results that it has a page for, and whether it has a history.
+  // Set only for a report: its run, the results that it has a page for, and whether it has a
+  // history.
   std::string report;
   std::set<std::string> results;
   bool history = false;

@@ -1,4 +1,4 @@
-// The data of the templates that several pages include.
+// The data of the templates that several pages include. Pure functions.
 #pragma once
 
 #include <functional>
@@ -20,10 +20,10 @@ using nlohmann::json;
 inline json OrNull(std::string text) { return text.empty() ? json() : json(std::move(text)); }
 
 // Gives a cell's address from its text, by the heading of its column.
-using Linkers = std::map<std::string, std::function<std::string(const std::string&)>>;
+using ColumnLinks = std::map<std::string, std::function<std::string(const std::string&)>>;
 
 // For table.html. Null if the table has no rows. Blank columns are left out.
-json TableData(std::string_view title, const Table& table, const Linkers& linkers = {});
+json TableData(std::string_view title, const Table& table, const ColumnLinks& column_links = {});
 
 // For facts.html. Facts with no text are left out.
 struct Fact {

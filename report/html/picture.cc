@@ -7,21 +7,21 @@
 
 namespace gradgate::html {
 
-void Picture::Line(std::string style, const std::vector<Spot>& spots) {
+void Picture::Line(std::string style, const std::vector<Position>& positions) {
   std::string path;
-  for (const Spot& spot : spots) {
-    absl::StrAppendFormat(&path, "%c%.1f %.1f", path.empty() ? 'M' : 'L', spot.x, spot.y);
+  for (const Position& position : positions) {
+    absl::StrAppendFormat(&path, "%c%.1f %.1f", path.empty() ? 'M' : 'L', position.x, position.y);
   }
   shapes.push_back({std::move(style), std::move(path)});
 }
 
-void Picture::Box(std::string style, Spot corner, Spot opposite) {
+void Picture::Box(std::string style, Position corner, Position opposite) {
   Line(std::move(style),
        {corner, {opposite.x, corner.y}, opposite, {corner.x, opposite.y}, corner});
 }
 
-Picture::Shape& Picture::Dot(std::string style, Spot centre, double radius) {
-  // An arc that all but closes is a circle.
+Picture::Shape& Picture::Dot(std::string style, Position centre, double radius) {
+  // An SVG path has no circle, so this is an arc that ends 0.01 from its start.
   shapes.push_back({std::move(style), absl::StrFormat("M%.1f %.1fa%g %g 0 1 0 .01 0z", centre.x,
                                                       centre.y - radius, radius, radius)});
   return shapes.back();

@@ -1,4 +1,5 @@
-// A drawing, which templates/picture.html makes SVG and templates/style.css gives its colours.
+// A drawing as plain data. templates/picture.html turns it into SVG, and templates/style.css gives
+// it its colours. Not thread-safe.
 #pragma once
 
 #include <string>
@@ -6,7 +7,7 @@
 
 namespace gradgate::html {
 
-struct Spot {
+struct Position {
   double x = 0;
   double y = 0;
 };
@@ -16,19 +17,19 @@ struct Picture {
     // CSS classes, and an SVG path.
     std::string style;
     std::string path;
-    // Shown under the pointer; and the run that it leads to. Either may be empty.
+    // A tooltip, and the id of the run that the shape links to. Either may be empty.
     std::string note;
     std::string run;
   };
   struct Label {
     std::string style;
-    Spot at;
+    Position at;
     std::string text;
   };
 
-  void Line(std::string style, const std::vector<Spot>& spots);
-  void Box(std::string style, Spot corner, Spot opposite);
-  Shape& Dot(std::string style, Spot centre, double radius);
+  void Line(std::string style, const std::vector<Position>& positions);
+  void Box(std::string style, Position corner, Position opposite);
+  Shape& Dot(std::string style, Position centre, double radius);
 
   double width = 0;
   double height = 0;

@@ -9,7 +9,7 @@ namespace gradgate::html {
 // Every string of `data` is escaped. Throws if it lacks a name that the template uses.
 std::string Render(const std::string& name, const nlohmann::json& data);
 
-// Allows the pages' own script and style sheet, and requests to where a page came from.
+// Allows only the pages' own script and style sheet, and requests to the page's own origin.
 const std::string& ContentSecurityPolicy();
 
 }  // namespace gradgate::html

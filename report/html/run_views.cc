@@ -8,27 +8,28 @@
 #include "common/steps.h"
 #include "common/text.h"
 #include "common/verdicts.h"
-#include "report/phrases.h"
 #include "report/html/failure_charts.h"
 #include "report/html/parts.h"
 #include "report/html/render.h"
 #include "report/html/views.h"
+#include "report/phrases.h"
 
 namespace gradgate::html {
 namespace {
 
+// These keep a page short and a report quick to load.
 constexpr size_t kFindingsListed = 8;
 constexpr size_t kResultsInReport = 500;
 
-bool Graver(v1::Verdict a, v1::Verdict b) { return Worse(b, a) != b; }
+bool MoreSevere(v1::Verdict a, v1::Verdict b) { return Worse(b, a) != b; }
 
-// The noteworthy results, the gravest first.
+// The noteworthy results, the most severe first.
 std::vector<const v1::Result*> Findings(const v1::Run& run) {
   std::vector<const v1::Result*> findings;
   for (const v1::Result& result : run.results()) {
     if (Noteworthy(result)) findings.push_back(&result);
   }
-  std::ranges::stable_sort(findings, Graver, &v1::Result::verdict);
+  std::ranges::stable_sort(findings, MoreSevere, &v1::Result::verdict);
   return findings;
 }
 
@@ -45,7 +46,7 @@ struct Numbering {
   std::vector<Key> keys;
 };
 
-// What tells a result from the others of its subject, dtype and device.
+// Distinguishes a result from the others of its subject, dtype and device.
 std::string CaseText(const v1::RunSpec& spec, const v1::Result& result) {
   std::string text = result.case_();
   if (result.mode() == v1::MODE_EVAL) text += " eval";
@@ -61,7 +62,7 @@ std::string GridJson(const v1::Run& run, const Links& links) {
   std::vector<v1::Verdict> verdicts;
   for (int value = 0; value <= v1::Verdict_MAX; ++value)
     verdicts.push_back(static_cast<v1::Verdict>(value));
-  std::ranges::sort(verdicts, Graver);
+  std::ranges::sort(verdicts, MoreSevere);
   Numbering<std::string> subjects, cases;
   Numbering<std::pair<v1::Dtype, std::string>> columns;
   std::vector<int64_t> results;
@@ -83,22 +84,22 @@ std::string GridJson(const v1::Run& run, const Links& links) {
 }
 
 json FindingData(const v1::Result& result, const Links& links) {
-  const v1::CheckResult* check = DecisiveCheck(result);
+  const v1::CheckResult* check = DecidingCheck(result);
   const std::string& message =
       result.message().empty() && check != nullptr ? check->message() : result.message();
   return {{"verdict", Name(result.verdict())},
           {"name", CaseName(result)},
-          {"setting", absl::StrCat(SettingText(result), " ", DecisiveSizesText(result))},
+          {"setting", absl::StrCat(SettingText(result), " ", FailingSizesText(result))},
           {"message", Printable(message)},
           {"link", OrNull(links.Result(result.id()))}};
 }
 
 // The comparisons and the timings of `run`, with links to their history.
 void AddTimingTables(const v1::Run& run, const Links& links, json& tables) {
-  const Linkers linkers = {
+  const ColumnLinks column_links = {
       {"SUBJECT", [&](const std::string& name) { return links.History(name, run.schedule()); }}};
-  tables.push_back(TableData("Comparisons", ComparisonsTable(run, false), linkers));
-  tables.push_back(TableData("Timings", TimingsTable(run), linkers));
+  tables.push_back(TableData("Comparisons", ComparisonsTable(run, false), column_links));
+  tables.push_back(TableData("Timings", TimingsTable(run), column_links));
 }
 
 std::string SmallText(double value) { return value != 0 ? absl::StrFormat("%.1e", value) : ""; }
@@ -111,7 +112,8 @@ Table ChecksTable(const v1::Result& result) {
                      SmallText(check.resolution()),
                      absl::StrCat(check.probes() - check.unjudged_probes(), " of ", check.probes()),
                      absl::StrCat(check.forward_calls() + check.backward_calls()),
-                     SecondsText(check.seconds()), Mild(check.verdict()) ? check.message() : ""});
+                     SecondsText(check.seconds()),
+                     PassedOrSkipped(check.verdict()) ? check.message() : ""});
   }
   return table;
 }
@@ -190,7 +192,7 @@ Page ResultPage(const v1::Run& run, const v1::Result& result, const Links& links
   }
   json evidence = json::array(), tables = json::array();
   for (const v1::CheckResult& check : result.checks()) {
-    if (!Mild(check.verdict())) evidence.push_back(EvidenceData(check));
+    if (!PassedOrSkipped(check.verdict())) evidence.push_back(EvidenceData(check));
   }
   tables.push_back(TableData("Checks", ChecksTable(result)));
   AddTimingTables(alone, links, tables);

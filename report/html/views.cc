@@ -1,4 +1,4 @@
-// What is around every page, the parts that pages share, and the pages that are lists.
+// The frame of every page, the parts that pages share, and the pages that are lists.
 #include "report/html/views.h"
 
 #include <algorithm>
@@ -8,27 +8,29 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
-#include "proto/service.pb.h"
 #include "common/version.h"
-#include "report/phrases.h"
+#include "proto/service.pb.h"
 #include "report/html/history_chart.h"
 #include "report/html/parts.h"
 #include "report/html/render.h"
+#include "report/phrases.h"
 
 namespace gradgate::html {
 namespace {
 
+// These keep a page quick to load. docs/pages.md states them.
 constexpr size_t kMaxRows = 500;
 constexpr size_t kChartsServed = 12;
 constexpr size_t kChartsInReport = 48;
 
-json CellData(const std::string& heading, const std::string& text, const Linkers& linkers) {
+json CellData(const std::string& heading, const std::string& text,
+              const ColumnLinks& column_links) {
   static const std::set<std::string> kBadges = {"OUTCOME", "CHANGE", "VERDICT", "WAS", "IS"};
-  const auto linker = linkers.find(heading);
+  const auto column_link = column_links.find(heading);
   constexpr size_t kLongestUnbroken = 24;
   return {{"text", text},
           {"prose", text.size() > kLongestUnbroken},
-          {"link", linker == linkers.end() ? json() : OrNull(linker->second(text))},
+          {"link", column_link == column_links.end() ? json() : OrNull(column_link->second(text))},
           {"tone",
            kBadges.contains(heading) ? OrNull(text.substr(0, text.find_first_of(" ,"))) : json()}};
 }
@@ -75,7 +77,7 @@ json ChoiceData(const char* name, const google::protobuf::RepeatedField<int>& ch
 
 }  // namespace
 
-json TableData(std::string_view title, const Table& table, const Linkers& linkers) {
+json TableData(std::string_view title, const Table& table, const ColumnLinks& column_links) {
   if (table.size() < 2) return {};
   const size_t shown = std::min(table.size() - 1, kMaxRows);
   json headings = json::array(), rows(shown, json::array());
@@ -84,7 +86,7 @@ json TableData(std::string_view title, const Table& table, const Linkers& linker
     if (std::all_of(table.begin() + 1, table.end(), blank)) continue;
     headings.push_back(table[0][column]);
     for (size_t row = 0; row < shown; ++row) {
-      rows[row].push_back(CellData(table[0][column], table[row + 1][column], linkers));
+      rows[row].push_back(CellData(table[0][column], table[row + 1][column], column_links));
     }
   }
   return {{"title", OrNull(std::string(title))},

@@ -15,7 +15,7 @@ struct Page {
   // The entry of the navigation bar that it belongs under.
   std::string section;
   std::string body;
-  // Whether the browser keeps fetching it again.
+  // Whether the page refreshes itself.
   bool live = false;
 };
 
@@ -24,7 +24,7 @@ Page WorkersPage(const v1::ListWorkersResponse& workers, const Links& links);
 Page SchedulesPage(const v1::Schedules& schedules, const Links& links);
 Page ErrorPage(const absl::Status& status);
 
-// Of the results that are not noteworthy, it reads neither the checks nor the samples.
+// It reads no timing's samples, and the checks only of noteworthy results.
 Page RunPage(const v1::Run& run, const Links& links);
 
 // `result` is one of `run`'s, which has its comparisons.

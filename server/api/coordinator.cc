@@ -1,6 +1,7 @@
 #include "server/api/coordinator.h"
 
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
 
 #include <condition_variable>
@@ -10,24 +11,28 @@
 #include "absl/strings/str_cat.h"
 #include "common/limits.h"
 #include "common/status_macros.h"
-#include "server/web/http_server.h"
-#include "server/queue/retention.h"
-#include "server/store/schema.h"
 #include "server/api/service.h"
+#include "server/store/retention.h"
+#include "server/store/schema.h"
 #include "server/store/store.h"
+#include "server/web/http_server.h"
 
 namespace gradgate {
 namespace {
 
 // How soon a trigger is noticed.
 constexpr std::chrono::milliseconds kSchedulerPause(200);
+// Clients may ping this often, which is more often than gRPC allows by default.
+constexpr int kMinPingIntervalMs = 1000;
+// A worker whose host has vanished leaves its connection open. A ping after this long closes it.
+constexpr int kKeepaliveMs = 60'000;
 
 }  // namespace
 
 Coordinator::Coordinator(std::string token) : token_(std::move(token)) {}
 
 Coordinator::~Coordinator() {
-  // A checkout uploads through the server.
+  // The scheduler stops first, because its checkouts upload files through the server.
   scheduler_ = {};
   if (service_) service_->Close();
   if (server_) server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
@@ -46,7 +51,7 @@ absl::StatusOr<std::unique_ptr<Coordinator>> Coordinator::Start(const Options& o
   if (options.days_kept > 0) {
     RETURN_IF_ERROR(
         coordinator->database_->Transact(Database::Access::kWrite, [&](Transaction& store) {
-          SetDaysKept(store, options.days_kept);
+          db::SetDaysKept(store, options.days_kept);
           return absl::OkStatus();
         }));
   }
@@ -80,7 +85,7 @@ absl::StatusOr<Endpoint> Coordinator::EndpointToServe(const std::string& text) c
   ASSIGN_OR_RETURN(Endpoint endpoint, Endpoint::Parse(text));
   if (endpoint.host == "localhost") endpoint.host = "127.0.0.1";
   if (endpoint.loopback() || identity_) return endpoint;
-  // A token that travelled in clear would let any listener run code on the workers.
+  // Without TLS, anyone on the network could read a token and run code on the workers.
   return absl::InvalidArgumentError(absl::StrCat(
       "cannot listen on ", text,
       " without TLS; run `gradgate certs DIR --host NAME`, and give the server --tls DIR"));
@@ -94,11 +99,11 @@ absl::Status Coordinator::ServeRpc(const std::string& listen) {
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   }
   grpc::ServerBuilder builder;
-  // Two servers would otherwise share a port without a word.
+  // Two servers would otherwise share a port without any error.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 1000);
-  // A worker whose host has vanished leaves its connection open.
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
+                             kMinPingIntervalMs);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMs);
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
   if (!listen.empty()) {
     auto credentials = grpc::InsecureServerCredentials();

@@ -1,4 +1,5 @@
-// The store, the gRPC server and the HTTP server, assembled and serving until destroyed.
+// The store, the gRPC server and the HTTP server, assembled and serving until destroyed. Its const
+// methods are thread-safe.
 #pragma once
 
 #include <functional>
@@ -11,8 +12,8 @@
 #include "absl/status/statusor.h"
 #include "common/connection.h"
 #include "common/endpoint.h"
-#include "server/schedule/schedules.h"
 #include "server/auth/tls.h"
+#include "server/schedule/schedules.h"
 
 namespace grpc {
 class Server;
@@ -26,9 +27,9 @@ class Service;
 class Coordinator {
  public:
   struct Options {
-    // As OpenDatabase takes it.
+    // A path or a URL, as for OpenDatabase.
     std::string store;
-    // The owner's, which may do anything.
+    // The server's own token, which has the role admin.
     std::string token;
     // HOST:PORT; port 0 takes a free one. Empty: do not listen.
     std::string listen;
@@ -49,8 +50,8 @@ class Coordinator {
   // For callers in this process.
   Connection Connect() const;
 
-  // Fires schedules from now on, as Scheduler says. `checkout` should end when its token is
-  // stopped.
+  // Fires schedules from now on, as Scheduler describes. `checkout` should return soon after a
+  // stop is requested.
   using Checkout = std::function<absl::StatusOr<v1::RunSpec>(const v1::Schedule&, const Connection&,
                                                              const std::stop_token&)>;
   void FireSchedules(const std::string& pool, const Checkout& checkout);

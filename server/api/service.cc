@@ -10,11 +10,11 @@
 #include "common/bundle.h"
 #include "common/status_macros.h"
 #include "common/steps.h"
-#include "server/regression/history.h"
+#include "server/auth/tokens.h"
 #include "server/queue/leases.h"
 #include "server/queue/runs.h"
+#include "server/regression/history.h"
 #include "server/schedule/schedules.h"
-#include "server/auth/tokens.h"
 #include "server/store/writers_lock.h"
 
 namespace gradgate {
@@ -22,13 +22,14 @@ namespace {
 
 using Access = Database::Access;
 
+// The longest that a long poll is held open.
 constexpr double kMaxWaitSeconds = 20;
 
 grpc::Status ToGrpc(const absl::Status& status) {
   return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
 }
 
-absl::Duration Patience(double seconds) {
+absl::Duration MaxWait(double seconds) {
   return absl::Seconds(seconds > 0 ? std::min(seconds, kMaxWaitSeconds) : 0);
 }
 
@@ -38,17 +39,18 @@ std::string TokenDigest(const grpc::CallbackServerContext& context) {
   return Digest(absl::StripPrefix({header->second.data(), header->second.size()}, "Bearer "));
 }
 
-// Workers of one kind can take the same jobs.
-std::string KindOf(const v1::Worker& worker) {
+// Workers with the same key can take the same jobs.
+std::string WaitKeyOf(const v1::Worker& worker) {
   return absl::StrJoin({worker.pool(), worker.torch_build(), absl::StrJoin(worker.devices(), " "),
                         LabelsText(worker.labels())},
                        "\n");
 }
 
 template <typename Handler, typename Request, typename Response>
-Waitlist::Call Once(Access access, Handler handler, const Request* request, Response* response) {
+TransactionBatcher::Call UnaryCall(Access access, Handler handler, const Request* request,
+                                   Response* response) {
   return {.access = access,
-          .shares = false,
+          .batchable = false,
           .attempt = [=](Transaction& store, bool) -> absl::StatusOr<bool> {
             ASSIGN_OR_RETURN(*response, handler(store, *request, store.now()));
             return true;
@@ -66,10 +68,10 @@ v1::Role RoleFor(const v1::ScheduleRequest& request) {
 Service::Service(Database& database, const std::string& token)
     : database_(database),
       owner_digest_(Digest(token)),
-      janitor_(database),
+      maintenance_(database),
       readers_(database, {}),
-      writers_(database, {.access_again = Access::kLease,
-                          .tick = [this] { Tidy(); },
+      writers_(database, {.retry_access = Access::kLease,
+                          .tick = [this] { RunMaintenance(); },
                           .written = [this] { WakeAll(); }}) {
   database_.Listen([this] { WakeAll(); });
 }
@@ -85,11 +87,11 @@ void Service::WakeAll() {
   writers_.Wake();
 }
 
-void Service::Tidy() {
-  const absl::StatusOr<bool> acted = janitor_.Tick(database_.Now());
+void Service::RunMaintenance() {
+  const absl::StatusOr<bool> acted = maintenance_.Tick(database_.Now());
   if (!acted.value_or(true)) return;
   const absl::Status& status = acted.status();
-  if (std::exchange(last_tidied_, status.code()) == status.code()) return;
+  if (std::exchange(last_maintenance_status_, status.code()) == status.code()) return;
   std::cerr << absl::StrCat("gradgate: ", status.ok() ? "the store works again" : status.message(),
                             "\n");
 }
@@ -103,30 +105,31 @@ bool Service::MayRead(std::string_view token) const {
       .ok();
 }
 
-Waitlist::Call Service::Guarded(Context* context, Reactor* reactor, v1::Role role,
-                                Waitlist::Call call) {
+TransactionBatcher::Call Service::WithAuthorization(Context* context, Reactor* reactor,
+                                                    v1::Role role, TransactionBatcher::Call call) {
   call.attempt = [this, role, digest = TokenDigest(*context), attempt = std::move(call.attempt)](
-                     Transaction& store, bool again) -> absl::StatusOr<bool> {
-    // The calls of one transaction mostly have one token, and each look-up is a round trip.
-    thread_local std::tuple<absl::Time, std::string, v1::Role> admitted;
-    if (const std::tuple asking(store.now(), digest, role); asking != admitted) {
+                     Transaction& store, bool retry) -> absl::StatusOr<bool> {
+    // Each look-up is a round trip, and the calls of one transaction mostly have the same token. So
+    // the last success is remembered for as long as the transaction's time stays the same.
+    thread_local std::tuple<absl::Time, std::string, v1::Role> authorized;
+    if (const std::tuple asking(store.now(), digest, role); asking != authorized) {
       RETURN_IF_ERROR(Authorize(store, digest, owner_digest_, role));
-      admitted = asking;
+      authorized = asking;
     }
-    return attempt(store, again);
+    return attempt(store, retry);
   };
   call.finish = [reactor, also = std::move(call.finish)](const absl::Status& status) {
     if (also) also(status);
     reactor->Finish(ToGrpc(status));
   };
-  call.gone = [context] { return context->IsCancelled(); };
+  call.cancelled = [context] { return context->IsCancelled(); };
   return call;
 }
 
-Service::Reactor* Service::Start(Context* context, v1::Role role, Waitlist::Call call) {
+Service::Reactor* Service::Start(Context* context, v1::Role role, TransactionBatcher::Call call) {
   Reactor* reactor = context->DefaultReactor();
-  Waitlist& list = call.access == Access::kRead ? readers_ : writers_;
-  list.Add(Guarded(context, reactor, role, std::move(call)));
+  TransactionBatcher& list = call.access == Access::kRead ? readers_ : writers_;
+  list.Add(WithAuthorization(context, reactor, role, std::move(call)));
   return reactor;
 }
 
@@ -136,27 +139,29 @@ Service::Reactor* Service::Answer(Context* context, v1::Role role,
                                   Response* response) {
   const bool reads = role == v1::ROLE_READ || role == v1::ROLE_WORKER;
   return Start(context, role,
-               Once(reads ? Access::kRead : Access::kWrite, handler, request, response));
+               UnaryCall(reads ? Access::kRead : Access::kWrite, handler, request, response));
 }
 
 Service::Reactor* Service::SubmitRun(Context* context, const v1::SubmitRunRequest* request,
                                      v1::Run* response) {
   Reactor* reactor = context->DefaultReactor();
-  Waitlist::Call call = Guarded(context, reactor, v1::ROLE_SUBMIT,
-                                Once(Access::kWrite, gradgate::SubmitRun, request, response));
-  // A worker need not wait for the disk, as the submitter must. So a submission that can be
-  // repeated is first made without a flush, and then again in earnest.
+  TransactionBatcher::Call call =
+      WithAuthorization(context, reactor, v1::ROLE_SUBMIT,
+                        UnaryCall(Access::kWrite, gradgate::SubmitRun, request, response));
+  // The submitter must wait for the flush to disk, but a worker can start before it. So a
+  // submission with a request id, which is safe to repeat, is made twice: first without a flush,
+  // then with one.
   if (!request->request_id().empty()) {
-    const Waitlist::Call earnest = call;
+    const TransactionBatcher::Call durable = call;
     call.access = Access::kLease;
-    call.attempt = [earnest](Transaction& store, bool again) {
-      store.Run(kLockOutWriters, {});
-      return earnest.attempt(store, again);
+    call.attempt = [durable](Transaction& store, bool retry) {
+      db::LockOutWriters(store);
+      return durable.attempt(store, retry);
     };
-    call.finish = [earnest, this](const absl::Status& status) {
-      if (!status.ok()) return earnest.finish(status);
+    call.finish = [durable, this](const absl::Status& status) {
+      if (!status.ok()) return durable.finish(status);
       writers_.Wake();
-      writers_.Add(earnest);
+      writers_.Add(durable);
     };
   }
   writers_.Add(std::move(call));
@@ -221,49 +226,50 @@ Service::Reactor* Service::WatchRun(Context* context, const v1::WatchRunRequest*
                   ASSIGN_OR_RETURN(*response, ReadRun(store, *request, store.now()));
                   return response->complete() || !response->run().results().empty();
                 },
-                .patience = Patience(request->wait_seconds()),
-                .kind = absl::StrCat(request->cursor(), " ", request->run())});
+                .max_wait = MaxWait(request->wait_seconds()),
+                .wait_key = absl::StrCat(request->cursor(), " ", request->run())});
 }
 
 Service::Reactor* Service::Work(Context* context, const v1::WorkRequest* request,
                                 v1::WorkResponse* response) {
-  const Holder holder = Holder::Of(TokenDigest(*context), request->worker());
+  const LeaseHolder holder = LeaseHolder::Of(TokenDigest(*context), request->worker());
   return Start(context, v1::ROLE_WORKER,
                {.access = AccessFor(*request),
-                .attempt = [=](Transaction& store, bool again) -> absl::StatusOr<bool> {
-                  if (again) {
+                .attempt = [=](Transaction& store, bool retry) -> absl::StatusOr<bool> {
+                  if (retry) {
                     LeaseJobs(holder, store, *request, store.now(), *response);
                   } else {
                     ASSIGN_OR_RETURN(*response, WorkAs(holder, store, *request, store.now()));
                   }
                   return request->want() <= 0 || request->leaving() || !response->leases().empty();
                 },
-                .patience = Patience(request->wait_seconds()),
-                .kind = KindOf(request->worker())});
+                .max_wait = MaxWait(request->wait_seconds()),
+                .wait_key = WaitKeyOf(request->worker())});
 }
 
 Service::Reactor* Service::Attend(Context* context, const v1::Worker* request,
                                   v1::Worker* /*response*/) {
-  const Holder holder = Holder::Of(TokenDigest(*context), *request);
-  const auto admitted = std::make_shared<bool>(false);
-  const Waitlist::Call hang_up = {.access = Access::kWrite,
-                                  .attempt =
-                                      [=, this](Transaction& store, bool) {
-                                        janitor_.NoteHangUp(store, holder, store.now());
-                                        return true;
-                                      },
-                                  .finish = [](const absl::Status&) {}};
+  const LeaseHolder holder = LeaseHolder::Of(TokenDigest(*context), *request);
+  const auto authorized = std::make_shared<bool>(false);
+  const TransactionBatcher::Call disconnect = {.access = Access::kWrite,
+                                               .attempt =
+                                                   [=, this](Transaction& store, bool) {
+                                                     maintenance_.OnDisconnect(store, holder,
+                                                                               store.now());
+                                                     return true;
+                                                   },
+                                               .finish = [](const absl::Status&) {}};
   return Start(context, v1::ROLE_WORKER,
                {.attempt =
                     [=](Transaction&, bool) {
-                      *admitted = true;
+                      *authorized = true;
                       return false;
                     },
                 .finish =
                     [=, this](const absl::Status& status) {
-                      if (*admitted && absl::IsCancelled(status)) writers_.Add(hang_up);
+                      if (*authorized && absl::IsCancelled(status)) writers_.Add(disconnect);
                     },
-                .patience = absl::InfiniteDuration()});
+                .max_wait = absl::InfiniteDuration()});
 }
 
 }  // namespace gradgate

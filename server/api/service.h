@@ -1,4 +1,5 @@
-// The gRPC face of the coordinator: checks the token, runs one transaction, converts its status.
+// The coordinator's gRPC handlers. Each checks the token, runs one transaction and converts its
+// status; the logic is in the other folders of server/. Thread-safe.
 #pragma once
 
 #include <functional>
@@ -6,22 +7,22 @@
 #include <string_view>
 
 #include "proto/service.grpc.pb.h"
-#include "server/store/database.h"
-#include "server/queue/maintenance.h"
 #include "server/api/transaction_batcher.h"
+#include "server/queue/maintenance.h"
+#include "server/store/database.h"
 
 namespace gradgate {
 
 class Service final : public v1::Coordinator::CallbackService {
  public:
-  // `token` is the owner's.
+  // `token` is the server's own.
   Service(Database& database, const std::string& token);
   ~Service() override { Close(); }
 
   // Answers the parked calls, which a gRPC server would wait for when shutting down.
   void Close();
 
-  // Waits for the store, and is false if that cannot be reached.
+  // Whether `token` has a role that may read. Blocks, and is false if the store cannot be reached.
   bool MayRead(std::string_view token) const;
 
  private:
@@ -45,27 +46,28 @@ class Service final : public v1::Coordinator::CallbackService {
   Reactor* Attend(Context*, const v1::Worker*, v1::Worker*) override;
   Reactor* EditTokens(Context*, const v1::TokenRequest*, v1::Tokens*) override;
 
-  // `call`, for a caller that must have `role`, and is answered after its `finish`, if it has one.
-  Waitlist::Call Guarded(Context* context, Reactor* reactor, v1::Role role, Waitlist::Call call);
-  // Queues that.
-  Reactor* Start(Context* context, v1::Role role, Waitlist::Call call);
+  // Wraps `call` so that it requires `role`, and answers the RPC after the call's own `finish`.
+  TransactionBatcher::Call WithAuthorization(Context* context, Reactor* reactor, v1::Role role,
+                                             TransactionBatcher::Call call);
+  // Wraps `call` in that way, and gives it to the batcher for its kind of transaction.
+  Reactor* Start(Context* context, v1::Role role, TransactionBatcher::Call call);
 
-  // For a call that never waits. The role `read` changes nothing, and nor does `worker` here.
+  // For a call that is never parked. With the role `read` or `worker`, it gets a read transaction.
   template <typename Request, typename Response>
   Reactor* Answer(Context* context, v1::Role role, Handler<Request, Response> handler,
                   const Request* request, Response* response);
 
-  void Tidy();
+  void RunMaintenance();
   void WakeAll();
 
   Database& database_;
   const std::string owner_digest_;
   // Both belong to the thread of `writers_`.
-  Janitor janitor_;
-  absl::StatusCode last_tidied_ = absl::StatusCode::kOk;
+  Maintenance maintenance_;
+  absl::StatusCode last_maintenance_status_ = absl::StatusCode::kOk;
   // Two threads, so that no reader keeps a worker waiting.
-  Waitlist readers_;
-  Waitlist writers_;
+  TransactionBatcher readers_;
+  TransactionBatcher writers_;
 };
 
 }  // namespace gradgate

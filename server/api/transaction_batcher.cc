@@ -15,39 +15,40 @@ using Access = Database::Access;
 constexpr absl::Duration kTick = absl::Milliseconds(100);
 // Bounds how long the first call of a transaction waits for the last.
 constexpr ptrdiff_t kMaxGroup = 64;
-// After a search for parked calls, the next waits this many times as long as that one took.
-constexpr int kRestFactor = 3;
+// After parked calls have been retried, the next retry waits this many times as long as that took.
+// So retries use at most a quarter of the thread's time.
+constexpr int kSearchPauseFactor = 3;
 
 absl::Status ShuttingDown() { return absl::UnavailableError("it is shutting down"); }
 
 }  // namespace
 
-void Waitlist::Entry::Finish(const absl::Status& status) {
+void TransactionBatcher::Entry::Finish(const absl::Status& status) {
   finished = true;
   call.finish(status);
 }
 
-Waitlist::Waitlist(Database& database, Options options)
+TransactionBatcher::TransactionBatcher(Database& database, Options options)
     : database_(database), options_(std::move(options)), thread_([this] { Serve(); }) {}
 
-void Waitlist::Add(Call call) {
+void TransactionBatcher::Add(Call call) {
   std::unique_lock lock(mutex_);
   if (closed_) {
     lock.unlock();
     return call.finish(ShuttingDown());
   }
-  const absl::Time deadline = absl::Now() + call.patience;
+  const absl::Time deadline = absl::Now() + call.max_wait;
   arrived_.push_back({std::move(call), deadline});
   lock.unlock();
   changed_.notify_one();
 }
 
-void Waitlist::Wake() {
+void TransactionBatcher::Wake() {
   const std::lock_guard lock(mutex_);
   if (!std::exchange(woken_, true)) changed_.notify_one();
 }
 
-void Waitlist::Close() {
+void TransactionBatcher::Close() {
   {
     const std::lock_guard lock(mutex_);
     closed_ = true;
@@ -56,12 +57,13 @@ void Waitlist::Close() {
   if (thread_.joinable()) thread_.join();
 }
 
-void Waitlist::Serve() {
-  absl::Time next_tick = absl::Now(), rested = next_tick;
+void TransactionBatcher::Serve() {
+  absl::Time next_tick = absl::Now(), next_search = next_tick;
   bool search = false;
   for (bool closed = false; !closed;) {
     std::unique_lock lock(mutex_);
-    const absl::Duration pause = (search ? std::min(rested, next_tick) : next_tick) - absl::Now();
+    const absl::Duration pause =
+        (search ? std::min(next_search, next_tick) : next_tick) - absl::Now();
     changed_.wait_for(lock, absl::ToChronoMicroseconds(std::min(pause, kTick)),
                       [this] { return woken_ || closed_ || !arrived_.empty(); });
     std::vector<Entry> arrived = std::exchange(arrived_, {});
@@ -69,33 +71,33 @@ void Waitlist::Serve() {
     closed = closed_;
     lock.unlock();
 
-    if (const absl::Time start = absl::Now(); search && start >= rested) {
+    if (const absl::Time start = absl::Now(); search && start >= next_search) {
       AttemptParked();
       search = false;
-      rested = absl::Now() + kRestFactor * (absl::Now() - start);
+      next_search = absl::Now() + kSearchPauseFactor * (absl::Now() - start);
     }
-    // Heartbeats that are waiting come before the tick that would miss them.
-    Admit(std::move(arrived));
+    // New calls go before the tick, which would expire the leases that their heartbeats extend.
+    AttemptNew(std::move(arrived));
     // The clock may also have been set back.
     if (const absl::Time now = absl::Now(); now >= next_tick || next_tick - now > kTick) {
-      Sweep(now);
+      ExpireParked(now);
       options_.tick();
       next_tick = now + kTick;
-      rested = now;
+      next_search = now;
       search = true;
     }
   }
   for (Entry& entry : std::exchange(parked_, {})) entry.Finish(ShuttingDown());
 }
 
-void Waitlist::Admit(std::vector<Entry> arrived) {
+void TransactionBatcher::AttemptNew(std::vector<Entry> arrived) {
   for (auto first = arrived.begin(); first != arrived.end();) {
     auto last = first + 1;
-    while (first->call.shares && last != arrived.end() && last->call.shares &&
+    while (first->call.batchable && last != arrived.end() && last->call.batchable &&
            last - first < kMaxGroup) {
       ++last;
     }
-    Attempt({first, last});
+    AttemptGroup({first, last});
     first = last;
   }
   for (Entry& entry : arrived) {
@@ -103,57 +105,58 @@ void Waitlist::Admit(std::vector<Entry> arrived) {
   }
 }
 
-void Waitlist::Attempt(std::span<Entry> group) {
+void TransactionBatcher::AttemptGroup(std::span<Entry> group) {
   Access access = Access::kRead;
   for (const Entry& entry : group) access = std::max(access, entry.call.access);
   std::vector<absl::StatusOr<bool>> answers;
   const absl::Status status = database_.Transact(access, [&](Transaction& store) {
     for (Entry& entry : group) {
-      // A caller that has gone must not be leased a job.
-      answers.push_back(entry.call.gone() ? absl::CancelledError()
-                                          : entry.call.attempt(store, false));
+      // A caller that has disconnected must not be leased a job.
+      answers.push_back(entry.call.cancelled() ? absl::CancelledError()
+                                               : entry.call.attempt(store, false));
     }
     return group.size() == 1 ? answers[0].status() : absl::OkStatus();
   });
   if (!status.ok() && !absl::IsUnavailable(status) && group.size() > 1) {
-    // The store refused one of them, and the others are not to suffer for it.
-    for (size_t i = 0; i < group.size(); ++i) Attempt(group.subspan(i, 1));
+    // One call made the whole transaction fail. Run each alone, so that the others succeed.
+    for (size_t i = 0; i < group.size(); ++i) AttemptGroup(group.subspan(i, 1));
     return;
   }
   if (status.ok() && access == Access::kWrite) options_.written();
   for (size_t i = 0; i < group.size(); ++i) {
     const absl::StatusOr<bool> done = status.ok() ? answers[i] : status;
-    if (done.value_or(true) || group[i].call.patience <= absl::ZeroDuration()) {
+    if (done.value_or(true) || group[i].call.max_wait <= absl::ZeroDuration()) {
       group[i].Finish(done.status());
     }
   }
 }
 
-void Waitlist::AttemptParked() {
-  if (std::ranges::all_of(parked_, [](const Entry& entry) { return entry.call.kind.empty(); })) {
+void TransactionBatcher::AttemptParked() {
+  if (std::ranges::all_of(parked_,
+                          [](const Entry& entry) { return entry.call.wait_key.empty(); })) {
     return;
   }
   std::vector<std::pair<Entry*, absl::Status>> answered;
-  const absl::Status status = database_.Transact(options_.access_again, [&](Transaction& store) {
-    absl::flat_hash_set<std::string_view> fruitless = {""};
+  const absl::Status status = database_.Transact(options_.retry_access, [&](Transaction& store) {
+    absl::flat_hash_set<std::string_view> unanswered = {""};
     for (Entry& entry : parked_) {
-      if (fruitless.contains(entry.call.kind) || entry.call.gone()) continue;
+      if (unanswered.contains(entry.call.wait_key) || entry.call.cancelled()) continue;
       const absl::StatusOr<bool> done = entry.call.attempt(store, true);
       if (done.value_or(true)) {
         answered.emplace_back(&entry, done.status());
       } else {
-        fruitless.insert(entry.call.kind);
+        unanswered.insert(entry.call.wait_key);
       }
     }
     return absl::OkStatus();
   });
-  for (const auto& [entry, own] : answered) entry->Finish(status.ok() ? own : status);
+  for (const auto& [entry, own_status] : answered) entry->Finish(status.ok() ? own_status : status);
   std::erase_if(parked_, std::mem_fn(&Entry::finished));
 }
 
-void Waitlist::Sweep(absl::Time now) {
+void TransactionBatcher::ExpireParked(absl::Time now) {
   for (Entry& entry : parked_) {
-    if (entry.call.gone()) {
+    if (entry.call.cancelled()) {
       entry.Finish(absl::CancelledError());
     } else if (now >= entry.deadline) {
       entry.Finish(absl::OkStatus());

@@ -16,43 +16,45 @@
 
 namespace gradgate {
 
-class Waitlist {
+class TransactionBatcher {
  public:
   struct Call {
     Database::Access access = Database::Access::kRead;
-    // It may share a transaction, because an attempt that fails has written nothing.
-    bool shares = true;
-    // Returns whether the call can be answered. `again` says that an earlier attempt was committed;
-    // from then on it may change only leases.
-    std::function<absl::StatusOr<bool>(Transaction&, bool again)> attempt;
-    // Called once, after the commit. OK also when its patience is spent.
+    // Whether it may share a transaction with other calls. If so, an attempt that fails must have
+    // written nothing.
+    bool batchable = true;
+    // Returns whether the call can be answered. `retry` says that an earlier attempt was committed;
+    // a retry may change only leases.
+    std::function<absl::StatusOr<bool>(Transaction&, bool retry)> attempt;
+    // Called once, after the commit. The status is also OK when `max_wait` has passed.
     std::function<void(const absl::Status&)> finish;
-    // Whether the caller has left. It is then finished as Cancelled.
-    std::function<bool()> gone = [] { return false; };
-    absl::Duration patience;
-    // Parked calls of one kind wait for the same thing, so when one finds nothing the rest are not
-    // tried. A call of no kind is never tried again.
-    std::string kind;
+    // Whether the caller has disconnected. The call is then finished as Cancelled.
+    std::function<bool()> cancelled = [] { return false; };
+    // How long it may stay parked.
+    absl::Duration max_wait;
+    // Parked calls with the same key wait for the same thing, so when one cannot be answered the
+    // others are not tried. A call with an empty key is never retried.
+    std::string wait_key;
   };
 
   struct Options {
-    // For parked calls.
-    Database::Access access_again = Database::Access::kRead;
-    // Both run on the list's thread: about every 100 ms, and after each commit of a kWrite.
+    // The kind of transaction in which parked calls are retried.
+    Database::Access retry_access = Database::Access::kRead;
+    // Both run on the batcher's thread: about every 100 ms, and after each commit of a kWrite.
     std::function<void()> tick = [] {};
     std::function<void()> written = [] {};
   };
 
-  Waitlist(Database& database, Options options);
-  ~Waitlist() { Close(); }
+  TransactionBatcher(Database& database, Options options);
+  ~TransactionBatcher() { Close(); }
 
-  // Tries `call` now, and again after each Wake or tick until its patience is spent.
+  // Tries `call` now, and again after each Wake or tick until its `max_wait` has passed.
   void Add(Call call);
 
   // Something has changed that parked calls may be waiting for.
   void Wake();
 
-  // Finishes all calls, and later ones at once. Those that have no answer yet are Unavailable.
+  // Finishes all calls, and any that are added later. Those with no answer yet are Unavailable.
   void Close();
 
  private:
@@ -65,15 +67,15 @@ class Waitlist {
   };
 
   void Serve();
-  void Admit(std::vector<Entry> arrived);
-  void Attempt(std::span<Entry> group);
+  void AttemptNew(std::vector<Entry> arrived);
+  void AttemptGroup(std::span<Entry> group);
   void AttemptParked();
-  // Finishes the parked calls that have run out of patience or lost their caller.
-  void Sweep(absl::Time now);
+  // Finishes the parked calls that have waited long enough or were cancelled.
+  void ExpireParked(absl::Time now);
 
   Database& database_;
   const Options options_;
-  std::vector<Entry> parked_;  // The thread's own.
+  std::vector<Entry> parked_;  // Used only by `thread_`.
 
   std::mutex mutex_;  // Guards the next three.
   std::vector<Entry> arrived_;

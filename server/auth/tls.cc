@@ -35,9 +35,12 @@ using Extensions = std::vector<std::pair<int, std::string>>;
 constexpr int kAuthorityDays = 3650;
 // The longest that Apple's systems accept.
 constexpr int kServerDays = 825;
+// The limit of DNS.
 constexpr size_t kMaxHostLength = 253;
+// A positive number that fits in 16 bytes.
+constexpr int kSerialBits = 127;
 
-struct Pair {
+struct CertifiedKey {
   Certificate certificate;
   Key key;
 };
@@ -49,21 +52,22 @@ absl::StatusOr<std::string> Read(const fs::path& file) {
   return absl::InvalidArgumentError(absl::StrCat("cannot read ", file.string()));
 }
 
-Bio Reading(const std::string& text) {
+Bio MemoryBio(const std::string& text) {
   return Bio(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())));
 }
 
 Certificate CertificateIn(const std::string& text) {
-  return Certificate(PEM_read_bio_X509(Reading(text).get(), nullptr, nullptr, nullptr));
+  return Certificate(PEM_read_bio_X509(MemoryBio(text).get(), nullptr, nullptr, nullptr));
 }
 
-absl::StatusOr<Pair> ReadPair(const fs::path& folder, const std::string& name) {
+absl::StatusOr<CertifiedKey> ReadCertifiedKey(const fs::path& folder, const std::string& name) {
   const std::string stem = folder / name;
   ASSIGN_OR_RETURN(const std::string certificate, Read(stem + ".pem"));
   ASSIGN_OR_RETURN(const std::string key, Read(stem + ".key"));
   const auto no_passphrase = [](char*, int, int, void*) { return -1; };
-  Pair pair{CertificateIn(certificate),
-            Key(PEM_read_bio_PrivateKey(Reading(key).get(), nullptr, no_passphrase, nullptr))};
+  CertifiedKey pair{
+      CertificateIn(certificate),
+      Key(PEM_read_bio_PrivateKey(MemoryBio(key).get(), nullptr, no_passphrase, nullptr))};
   if (!pair.certificate || !pair.key ||
       X509_check_private_key(pair.certificate.get(), pair.key.get()) != 1) {
     return absl::InvalidArgumentError(
@@ -76,7 +80,7 @@ absl::StatusOr<Pair> ReadPair(const fs::path& folder, const std::string& name) {
   return pair;
 }
 
-// Replaces `file` at one stroke, with what `print` prints.
+// Replaces `file` atomically with what `print` writes.
 template <typename Print>
 absl::Status Write(const std::string& file, mode_t mode, Print print) {
   const std::string draft = absl::StrCat(file, ".", RandomId());
@@ -90,7 +94,8 @@ absl::Status Write(const std::string& file, mode_t mode, Print print) {
   return absl::InvalidArgumentError(absl::StrCat("cannot write ", file, ": ", strerror(error)));
 }
 
-absl::Status WritePair(const fs::path& folder, const std::string& name, const Pair& pair) {
+absl::Status WriteCertifiedKey(const fs::path& folder, const std::string& name,
+                               const CertifiedKey& pair) {
   RETURN_IF_ERROR(Write(folder / (name + ".key"), 0600, [&](BIO* out) {
     return PEM_write_bio_PrivateKey(out, pair.key.get(), nullptr, nullptr, 0, nullptr, nullptr);
   }));
@@ -98,16 +103,16 @@ absl::Status WritePair(const fs::path& folder, const std::string& name, const Pa
                [&](BIO* out) { return PEM_write_bio_X509(out, pair.certificate.get()); });
 }
 
-// With no `issuer`, it signs itself.
-absl::StatusOr<Pair> Issue(const std::string& name, int days, Extensions extensions,
-                           const Pair* issuer) {
-  Pair pair{Certificate(X509_new()), Key(EVP_EC_gen("P-256"))};
+// With no `issuer`, the certificate is self-signed.
+absl::StatusOr<CertifiedKey> Issue(const std::string& name, int days, Extensions extensions,
+                                   const CertifiedKey* issuer) {
+  CertifiedKey pair{Certificate(X509_new()), Key(EVP_EC_gen("P-256"))};
   X509* made = pair.certificate.get();
-  const Pair& signer = issuer != nullptr ? *issuer : pair;
+  const CertifiedKey& signer = issuer != nullptr ? *issuer : pair;
   const Owned<BIGNUM, BN_free> serial(BN_new());
   // It starts a day early, for clocks that are behind.
   bool done = made != nullptr && pair.key && X509_set_version(made, X509_VERSION_3) == 1 &&
-              BN_rand(serial.get(), 127, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY) == 1 &&
+              BN_rand(serial.get(), kSerialBits, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY) == 1 &&
               BN_to_ASN1_INTEGER(serial.get(), X509_get_serialNumber(made)) != nullptr &&
               X509_time_adj_ex(X509_getm_notBefore(made), -1, 0, nullptr) != nullptr &&
               X509_time_adj_ex(X509_getm_notAfter(made), days - 1, 0, nullptr) != nullptr &&
@@ -129,7 +134,7 @@ absl::StatusOr<Pair> Issue(const std::string& name, int days, Extensions extensi
   return absl::InternalError("OpenSSL could not make a certificate");
 }
 
-// As the extension subjectAltName takes it.
+// `typed` in the syntax of the extension subjectAltName.
 absl::StatusOr<std::string> AlternativeName(const std::string& typed) {
   const std::string host =
       absl::AsciiStrToLower(absl::StripSuffix(absl::StripPrefix(typed, "["), "]"));
@@ -149,14 +154,14 @@ absl::StatusOr<std::string> AlternativeName(const std::string& typed) {
       absl::StrCat("--host takes a name or an address, with no port, not '", typed, "'"));
 }
 
-absl::StatusOr<Pair> Authority(const fs::path& folder) {
+absl::StatusOr<CertifiedKey> LoadOrCreateAuthority(const fs::path& folder) {
   std::error_code error;
-  if (fs::exists(folder / "ca.pem", error)) return ReadPair(folder, "ca");
-  ASSIGN_OR_RETURN(Pair made, Issue("gradgate authority " + RandomId(), kAuthorityDays,
-                                    {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
-                                     {NID_key_usage, "critical,keyCertSign,cRLSign"}},
-                                    nullptr));
-  RETURN_IF_ERROR(WritePair(folder, "ca", made));
+  if (fs::exists(folder / "ca.pem", error)) return ReadCertifiedKey(folder, "ca");
+  ASSIGN_OR_RETURN(CertifiedKey made, Issue("gradgate authority " + RandomId(), kAuthorityDays,
+                                            {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
+                                             {NID_key_usage, "critical,keyCertSign,cRLSign"}},
+                                            nullptr));
+  RETURN_IF_ERROR(WriteCertifiedKey(folder, "ca", made));
   return made;
 }
 
@@ -172,19 +177,20 @@ absl::StatusOr<absl::Time> MakeCertificates(const fs::path& folder,
   }
   std::error_code reported_on_writing;
   fs::create_directories(folder, reported_on_writing);
-  ASSIGN_OR_RETURN(const Pair authority, Authority(folder));
-  ASSIGN_OR_RETURN(const Pair server, Issue("gradgate server", kServerDays,
-                                            {{NID_basic_constraints, "critical,CA:FALSE"},
-                                             {NID_key_usage, "critical,digitalSignature"},
-                                             {NID_ext_key_usage, "serverAuth"},
-                                             {NID_subject_alt_name, absl::StrJoin(names, ",")}},
-                                            &authority));
-  RETURN_IF_ERROR(WritePair(folder, "server", server));
+  ASSIGN_OR_RETURN(const CertifiedKey authority, LoadOrCreateAuthority(folder));
+  ASSIGN_OR_RETURN(const CertifiedKey server,
+                   Issue("gradgate server", kServerDays,
+                         {{NID_basic_constraints, "critical,CA:FALSE"},
+                          {NID_key_usage, "critical,digitalSignature"},
+                          {NID_ext_key_usage, "serverAuth"},
+                          {NID_subject_alt_name, absl::StrJoin(names, ",")}},
+                         &authority));
+  RETURN_IF_ERROR(WriteCertifiedKey(folder, "server", server));
   return absl::Now() + absl::Hours(24) * (kServerDays - 1);
 }
 
 absl::StatusOr<Identity> Identity::Load(const fs::path& folder) {
-  if (const absl::Status status = ReadPair(folder, "server").status(); !status.ok()) {
+  if (const absl::Status status = ReadCertifiedKey(folder, "server").status(); !status.ok()) {
     return absl::InvalidArgumentError(
         absl::StrCat(status.message(), "; `gradgate certs` writes a new one"));
   }

@@ -1,5 +1,5 @@
 // A private certificate authority and a server's certificate, as PEM files in one folder: ca.pem,
-// ca.key, server.pem and server.key.
+// ca.key, server.pem and server.key. Thread-safe, for different folders.
 #pragma once
 
 #include <filesystem>
@@ -17,6 +17,7 @@ namespace gradgate {
 absl::StatusOr<absl::Time> MakeCertificates(const std::filesystem::path& folder,
                                             std::vector<std::string> hosts);
 
+// A server's certificate and key.
 struct Identity {
   // Fails unless both can be read, belong together and are valid now.
   static absl::StatusOr<Identity> Load(const std::filesystem::path& folder);

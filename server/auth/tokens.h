@@ -1,4 +1,5 @@
-// Access tokens. The store has only their SHA-256, which is enough for 128 random bits.
+// Access tokens. The store has only their SHA-256. A token has 128 random bits, so it needs no salt
+// and no slow hash. Every function works within the caller's transaction.
 #pragma once
 
 #include <string>
@@ -12,8 +13,9 @@
 namespace gradgate {
 
 // Unauthenticated for a token that is unknown or revoked, and PermissionDenied for one whose role
-// does not cover `needed`. The owner's token, unless the store knows it, is an admin's. Both are
-// given as digests, whose comparison leaks nothing through timing.
+// does not cover `needed`. The server's own token, `owner`, has the role admin unless the store
+// gives it another. Both tokens are given as digests, so the time that comparing them takes reveals
+// nothing.
 absl::Status Authorize(Transaction& store, const std::string& digest, const std::string& owner,
                        v1::Role needed);
 

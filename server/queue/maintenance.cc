@@ -4,37 +4,45 @@
 #include "server/queue/retention.h"
 
 namespace gradgate {
+namespace {
 
-void Janitor::NoteHangUp(Transaction& store, const Holder& holder, absl::Time now) {
+// Short next to kLeaseDuration, so that a lease expires soon after its time.
+constexpr absl::Duration kRoundInterval = absl::Seconds(1);
+
+}  // namespace
+
+void Maintenance::OnDisconnect(Transaction& store, const LeaseHolder& holder, absl::Time now) {
   ShortenLeases(store, holder, now);
-  hang_ups_.emplace_back(now + kHangUpGrace, holder);
+  disconnects_.emplace_back(now + kDisconnectGrace, holder);
 }
 
-absl::StatusOr<bool> Janitor::Tick(absl::Time now) {
-  const auto hang_up_due = [&] { return !hang_ups_.empty() && hang_ups_.front().first < now; };
+absl::StatusOr<bool> Maintenance::Tick(absl::Time now) {
+  const auto grace_ended = [&] {
+    return !disconnects_.empty() && disconnects_.front().first < now;
+  };
   const bool starting = !last_round_.has_value();
   const absl::Duration gap = absl::AbsDuration(now - last_round_.value_or(absl::InfinitePast()));
-  if (gap < absl::Seconds(1) && !hang_up_due()) return false;
+  if (gap < kRoundInterval && !grace_ended()) return false;
   last_round_ = now;
-  // While the coordinator or the store was down or asleep nobody could call, so silence proves
-  // nothing yet.
-  if (gap > kLease / 2) awake_since_ = now;
-  const bool listened = now - awake_since_ >= kLease;
+  // No worker could call while the coordinator or the store was down or suspended. So a silent
+  // worker counts as lost only after both have been available for a whole lease.
+  if (gap > kLeaseDuration / 2) available_since_ = now;
+  const bool may_expire = now - available_since_ >= kLeaseDuration;
 
   absl::Status status = database_.Transact(Database::Access::kWrite, [&](Transaction& store) {
-    for (; hang_up_due(); hang_ups_.pop_front()) {
-      ExpireLeasesOf(store, hang_ups_.front().second, now);
+    for (; grace_ended(); disconnects_.pop_front()) {
+      ExpireLeasesOf(store, disconnects_.front().second, now);
     }
-    if (listened || starting) CancelOrphans(store, now);
+    if (may_expire || starting) CancelAbandonedRuns(store, now);
     Prune(store, now);
-    if (!listened) return absl::OkStatus();
+    if (!may_expire) return absl::OkStatus();
     ExpireLeases(store, now);
     ForgetSilentWorkers(store, now);
     return absl::OkStatus();
   });
   if (status.ok()) return true;
-  awake_since_ = now;
-  hang_ups_.clear();
+  available_since_ = now;
+  disconnects_.clear();
   return status;
 }
 

@@ -16,8 +16,9 @@
 namespace gradgate {
 namespace {
 
-// Few enough to spread one subject over workers and to lose little with one of them.
+// Few enough that one subject spreads over workers, and that little is repeated if one is lost.
 constexpr int kCasesPerCheckJob = 8;
+// Larger values are taken to be mistakes.
 constexpr int kMaxThreads = 1024;
 constexpr double kMaxBudgetSeconds = 3600;
 constexpr size_t kMaxLabelBytes = 4 << 10;
@@ -50,9 +51,10 @@ std::set<int> Dtypes(const v1::RunSpec& spec, const v1::Subject& subject) {
   return {v1::DTYPE_FLOAT64, v1::DTYPE_FLOAT32, v1::DTYPE_BFLOAT16};
 }
 
-// A mistyped --size would otherwise check something else than was meant, without a word.
+// A mistyped --size would otherwise be ignored silently.
 absl::Status ValidateSizes(const v1::RunSpec& spec, const v1::JobOutcome& discovery) {
-  // Either way, some of the subjects that the sizes were meant for are missing.
+  // A replay has only one of the original subjects, and a discovery with results could not load
+  // some. In both, a size may be meant for a subject that is not listed.
   if (!spec.replay_of().empty() || !discovery.results().empty()) return absl::OkStatus();
   std::set<std::string> known;
   for (const v1::Subject& subject : discovery.subjects()) {
@@ -86,14 +88,14 @@ bool Excluded(const v1::RunSpec& spec, const v1::Job& job, const std::string& ca
   });
 }
 
-// Adds jobs like `model` for the cases of `subject` that are not excluded.
+// Adds copies of `model` for the cases of `subject` that are not excluded.
 void Split(const v1::RunSpec& spec, const v1::Subject& subject, const v1::Job& model,
            std::vector<v1::Job>& jobs) {
-  const int share = spec.options().action() == v1::ACTION_BENCH ? 1 : kCasesPerCheckJob;
+  const int cases_per_job = spec.options().action() == v1::ACTION_BENCH ? 1 : kCasesPerCheckJob;
   int taken = 0;
   for (const std::string& name : subject.cases()) {
     if (Excluded(spec, model, name)) continue;
-    if (taken++ % share == 0) jobs.push_back(model);
+    if (taken++ % cases_per_job == 0) jobs.push_back(model);
     jobs.back().add_cases(name);
   }
 }
@@ -212,7 +214,8 @@ absl::StatusOr<std::vector<v1::Job>> FanOut(const v1::RunSpec& run, int step,
           absl::StrCat("the run has more than ", kMaxJobsPerRun, " jobs; split it"));
     }
   }
-  // The other steps may not have been expanded yet, and are taken to be of this one's size.
+  // The number of timings in the run sets how large a change must be. The other steps may have no
+  // jobs yet, so each is assumed to have as many as this one.
   const auto timed = [](const v1::RunSpec& other) {
     return other.options().action() == v1::ACTION_BENCH;
   };

@@ -1,4 +1,5 @@
-// What bounds the store. docs/benchmarks.md states the periods.
+// How long the store keeps things; docs/benchmarks.md states the periods. Every function works
+// within the caller's transaction.
 #pragma once
 
 #include <string>
@@ -14,13 +15,10 @@ inline constexpr int kMaxRunsKept = 10'000;
 
 // Keeps the bundle's chunks for as long as `owner` lasts, in place of any that it held before.
 // Fails if one has not been uploaded.
-absl::Status HoldChunks(Transaction& store, const std::string& owner, const v1::Bundle& bundle);
+absl::Status RetainChunks(Transaction& store, const std::string& owner, const v1::Bundle& bundle);
 
-// The period is the store's own, so that every process that shares it prunes alike.
-void SetDaysKept(Transaction& store, int days);
-
-// Call often. It acts once an hour, a batch at a time, and never drops a run that is going, the
-// last of a schedule, or a schedule's baseline.
+// Call often. It acts once an hour, a batch at a time, and never drops an unfinished run, the
+// last run of a schedule, or a schedule's baseline.
 void Prune(Transaction& store, absl::Time now);
 
 }  // namespace gradgate

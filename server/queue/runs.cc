@@ -10,8 +10,11 @@
 #include "common/status_macros.h"
 #include "common/steps.h"
 #include "server/queue/plan.h"
-#include "server/queue/workers.h"
 #include "server/queue/run_record.h"
+#include "server/queue/workers.h"
+#include "server/store/chunks.h"
+#include "server/store/jobs.h"
+#include "server/store/runs.h"
 
 namespace gradgate {
 namespace {
@@ -26,15 +29,14 @@ constexpr int kMaxRunsListed = 1000;
 constexpr absl::Duration kFreshUpload = absl::Hours(1);
 
 // Says which queued jobs no live worker can take, if any.
-std::string WaitingFor(Transaction& store, const RunRecord& run, absl::Time now) {
-  const std::set<std::string> offered = OfferedDevices(store, run.needs(), now);
-  const std::string labels = LabelsText(run.needs().labels());
-  if (offered.empty())
+std::string WaitingFor(Transaction& store, const db::RunRow& run, absl::Time now) {
+  const std::set<std::string> offered = OfferedDevices(store, run.needs, now);
+  const std::string labels = LabelsText(run.needs.labels());
+  if (offered.empty()) {
     return absl::StrCat("waiting for a worker", labels.empty() ? "" : " with ", labels);
+  }
   for (const std::string device : {"cpu", "cuda"}) {
-    if (!offered.contains(device) &&
-        store.First("SELECT 1 FROM jobs WHERE run = $1 AND token = 0 AND device = $2 LIMIT 1",
-                    {run.number(), device})) {
+    if (!offered.contains(device) && db::HasQueuedJob(store, run.number, device)) {
       return absl::StrCat("waiting for a worker with ", device);
     }
   }
@@ -50,7 +52,7 @@ bool SameRequest(v1::RunSpec first, v1::RunSpec second) {
   return google::protobuf::util::MessageDifferencer::Equals(first, second);
 }
 
-// Moves the result's comparisons to where clients find them.
+// The store keeps comparisons inside their result. The API lists them in the run.
 void AddToPage(v1::Result result, v1::Run& page) {
   page.mutable_comparisons()->MergeFrom(result.comparisons());
   result.clear_comparisons();
@@ -71,13 +73,12 @@ absl::StatusOr<v1::Run> SubmitRun(Transaction& store, const v1::SubmitRunRequest
                                   absl::Time now) {
   RETURN_IF_ERROR(Validate(request.spec()));
   const std::string request_id = Indexable(request.request_id());
-  if (const auto row = store.First("SELECT number FROM runs WHERE request_id = $1", {request_id})) {
-    const RunRecord earlier = RunRecord::Load(store, (*row)[0].Int());
-    // A write, so that the first try is on disk too by the time that this one is answered.
-    store.Run("UPDATE runs SET used = used + 1 WHERE number = $1", {earlier.number()});
-    if (SameRequest(earlier.Spec(), request.spec())) return earlier.summary();
+  if (const std::optional<db::RunRow> earlier = db::FindRunByRequestId(store, request_id)) {
+    // The first try may not have been flushed. This write makes the commit flush both.
+    db::TouchRun(store, earlier->number);
+    if (SameRequest(db::LoadSpec(store, earlier->number), request.spec())) return earlier->summary;
     return absl::InvalidArgumentError(absl::StrCat("the request id '", request_id,
-                                                   "' was used for run ", earlier.summary().id(),
+                                                   "' was used for run ", earlier->summary.id(),
                                                    ", which has other subjects, options or files"));
   }
   ASSIGN_OR_RETURN(const RunRecord run,
@@ -87,26 +88,28 @@ absl::StatusOr<v1::Run> SubmitRun(Transaction& store, const v1::SubmitRunRequest
 
 absl::StatusOr<v1::WatchRunResponse> ReadRun(Transaction& store, const v1::WatchRunRequest& request,
                                              absl::Time now) {
-  ASSIGN_OR_RETURN(const RunRecord record, RunRecord::Find(store, request.run()));
+  ASSIGN_OR_RETURN(const db::RunRow stored, db::FindRun(store, request.run()));
   v1::WatchRunResponse response;
-  v1::Run& run = *response.mutable_run() = record.summary();
-  if (request.cursor() == 0) *run.mutable_spec() = record.Spec();
-  if (record.running()) run.set_message(WaitingFor(store, record, now));
+  v1::Run& run = *response.mutable_run() = stored.summary;
+  if (request.cursor() == 0) *run.mutable_spec() = db::LoadSpec(store, stored.number);
+  if (stored.running()) run.set_message(WaitingFor(store, stored, now));
 
   int64_t cursor = std::max<int64_t>(0, request.cursor());
-  for (size_t bytes = 0;
-       cursor < record.results() && bytes < kPageBytes && run.results_size() < kPageResults;) {
-    const std::vector<Row> rows = store.Run(
-        "SELECT result FROM results WHERE run = $1 AND position > $2 ORDER BY position LIMIT $3",
-        {record.number(), cursor, kResultsReadAtOnce});
-    if (rows.empty()) return absl::DataLossError("the store has lost a result");
-    for (auto row = rows.begin(); row != rows.end() && bytes < kPageBytes; ++row, ++cursor) {
-      bytes += (*row)[0].Bytes().size();
-      AddToPage(store.Parse<v1::Result>((*row)[0]), run);
+  size_t bytes = 0;
+  const auto add = [&](v1::Result result, size_t size) {
+    AddToPage(std::move(result), run);
+    ++cursor;
+    bytes += size;
+    return bytes < kPageBytes;
+  };
+  while (cursor < stored.result_count() && bytes < kPageBytes &&
+         run.results_size() < kPageResults) {
+    if (!db::VisitResults(store, stored.number, cursor, kResultsReadAtOnce, add)) {
+      return absl::DataLossError("the store has lost a result");
     }
   }
   response.set_cursor(cursor);
-  response.set_complete(!record.running() && cursor >= record.results());
+  response.set_complete(!stored.running() && cursor >= stored.result_count());
   return response;
 }
 
@@ -116,12 +119,9 @@ absl::StatusOr<v1::ListRunsResponse> ListRuns(Transaction& store,
   const int limit =
       request.limit() > 0 ? std::min(request.limit(), kMaxRunsListed) : kDefaultRunsListed;
   v1::ListRunsResponse response;
-  for (const Row& row :
-       store.Run("SELECT number FROM runs WHERE action <> $1 ORDER BY number DESC LIMIT $2",
-                 {v1::ACTION_LIST, limit})) {
-    const RunRecord record = RunRecord::Load(store, row[0].Int());
-    v1::Run& run = *response.add_runs() = record.summary();
-    *run.mutable_spec() = record.Spec();
+  for (db::RunRow& stored : db::LatestRuns(store, limit)) {
+    v1::Run& run = *response.add_runs() = std::move(stored.summary);
+    *run.mutable_spec() = db::LoadSpec(store, stored.number);
     run.mutable_spec()->clear_bundle();
     run.mutable_spec()->clear_steps();
   }
@@ -130,7 +130,8 @@ absl::StatusOr<v1::ListRunsResponse> ListRuns(Transaction& store,
 
 absl::StatusOr<v1::Run> CancelRun(Transaction& store, const v1::CancelRunRequest& request,
                                   absl::Time now) {
-  ASSIGN_OR_RETURN(RunRecord record, RunRecord::Find(store, request.run()));
+  ASSIGN_OR_RETURN(db::RunRow stored, db::FindRun(store, request.run()));
+  RunRecord record(store, std::move(stored));
   record.End(v1::STATE_CANCELLED, "cancelled", now);
   return record.summary();
 }
@@ -151,20 +152,16 @@ absl::StatusOr<v1::Chunk> PutChunk(Transaction& store, const v1::Chunk& chunk, a
   }
   v1::Chunk stored;
   stored.set_digest(Digest(chunk.content()));
-  store.Run(
-      "INSERT INTO chunks VALUES ($1, $2, $3) ON CONFLICT (digest) DO UPDATE SET uploaded = $2 "
-      "WHERE chunks.uploaded < $4",
-      {stored.digest(), absl::ToUnixMicros(now), Blob{chunk.content()},
-       absl::ToUnixMicros(now - kFreshUpload)});
+  db::UpsertChunk(store, stored.digest(), chunk.content(), now, /*stale=*/now - kFreshUpload);
   return stored;
 }
 
 absl::StatusOr<v1::Chunk> GetChunk(Transaction& store, const v1::Chunk& request,
                                    absl::Time /*now*/) {
-  const auto row = store.First("SELECT content FROM chunks WHERE digest = $1", {request.digest()});
-  if (!row) return absl::NotFoundError(absl::StrCat("no chunk ", request.digest()));
+  std::optional<std::string> content = db::ChunkContent(store, request.digest());
+  if (!content) return absl::NotFoundError(absl::StrCat("no chunk ", request.digest()));
   v1::Chunk chunk = request;
-  chunk.set_content((*row)[0].Bytes());
+  chunk.set_content(*std::move(content));
   return chunk;
 }
 

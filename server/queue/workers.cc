@@ -2,10 +2,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/steps.h"
+#include "server/store/jobs.h"
+#include "server/store/workers.h"
 
 namespace gradgate {
 namespace {
 
+// These bound what one worker can make the store hold.
 constexpr size_t kMaxIdBytes = 256;
 constexpr size_t kMaxWorkerBytes = 8 << 10;
 constexpr int kMaxDevices = 16;
@@ -14,7 +17,7 @@ constexpr size_t kDigestDigits = 16;
 
 }  // namespace
 
-Holder Holder::Of(const std::string& token_digest, const v1::Worker& worker) {
+LeaseHolder LeaseHolder::Of(const std::string& token_digest, const v1::Worker& worker) {
   return {absl::StrCat(token_digest.substr(0, kDigestDigits), " ", worker.id())};
 }
 
@@ -31,46 +34,24 @@ absl::Status Validate(const v1::Worker& worker) {
   return absl::OkStatus();
 }
 
-void MarkAlive(Transaction& store, const Holder& holder, const v1::Worker& worker, absl::Time now) {
-  store.Run(
-      "INSERT INTO workers VALUES ($1, $2, $3, $4, $5) "
-      "ON CONFLICT (holder) DO UPDATE SET pool = $3, seen = $4, worker = $5 WHERE workers.seen < "
-      "$6",
-      {holder.name, worker.id(), worker.pool(), absl::ToUnixMicros(now), worker,
-       absl::ToUnixMicros(now - kRenewal)});
-}
-
-void MarkSilentSince(Transaction& store, const Holder& holder, absl::Time time) {
-  store.Run("UPDATE workers SET seen = $2 WHERE holder = $1 AND seen > $2",
-            {holder.name, absl::ToUnixMicros(time)});
-}
-
-void MarkGone(Transaction& store, const Holder& holder) {
-  store.Run("DELETE FROM workers WHERE holder = $1", {holder.name});
+void MarkAlive(Transaction& store, const LeaseHolder& holder, const v1::Worker& worker,
+               absl::Time now) {
+  db::UpsertWorker(store, holder.name, worker, now, /*stale=*/now - kRenewalInterval);
 }
 
 void ForgetSilentWorkers(Transaction& store, absl::Time now) {
-  store.Run("DELETE FROM workers WHERE seen < $1", {absl::ToUnixMicros(now - kLease)});
-  store.Run(
-      "UPDATE jobs SET only_worker = '' WHERE only_worker <> '' AND only_worker NOT IN (SELECT id "
-      "FROM workers)",
-      {});
+  db::DeleteWorkersSeenBefore(store, now - kLeaseDuration);
+  db::ClearStaleReservations(store);
 }
 
 std::vector<v1::Worker> LiveWorkers(Transaction& store, const std::string& pool, absl::Time now) {
-  std::vector<v1::Worker> workers;
-  for (const Row& row :
-       store.Run("SELECT worker FROM workers WHERE pool = $1 AND seen >= $2 ORDER BY id",
-                 {pool, absl::ToUnixMicros(now - kLease)})) {
-    workers.push_back(store.Parse<v1::Worker>(row[0]));
-  }
-  return workers;
+  return db::WorkersSeenSince(store, pool, now - kLeaseDuration);
 }
 
-std::set<std::string> OfferedDevices(Transaction& store, const v1::Worker& like, absl::Time now) {
+std::set<std::string> OfferedDevices(Transaction& store, const v1::Worker& needs, absl::Time now) {
   std::set<std::string> devices;
-  for (const v1::Worker& worker : LiveWorkers(store, like.pool(), now)) {
-    if (!Suits(worker.labels(), worker.torch_build(), like.labels())) continue;
+  for (const v1::Worker& worker : LiveWorkers(store, needs.pool(), now)) {
+    if (!Suits(worker.labels(), worker.torch_build(), needs.labels())) continue;
     devices.insert(worker.devices().begin(), worker.devices().end());
   }
   return devices;

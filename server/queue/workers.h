@@ -1,4 +1,4 @@
-// Which workers are alive.
+// Which workers are alive. Every function works within the caller's transaction.
 #pragma once
 
 #include <set>
@@ -12,16 +12,18 @@
 
 namespace gradgate {
 
-// How long a silent worker keeps its jobs and its place on the roster. Workers call every second.
-inline constexpr absl::Duration kLease = absl::Seconds(8);
+// How long a worker that stops calling keeps its jobs and counts as alive. Workers call every
+// second.
+inline constexpr absl::Duration kLeaseDuration = absl::Seconds(8);
 
-// A lease or a place on the roster is written again only when this much of it has passed.
-inline constexpr absl::Duration kRenewal = absl::Seconds(1);
+// To save writes, a lease or a worker's last-seen time is renewed at most this often.
+inline constexpr absl::Duration kRenewalInterval = absl::Seconds(1);
 
-// A worker together with the access token that it calls with, so that no other token can act in
-// its name.
-struct Holder {
-  static Holder Of(const std::string& token_digest, const v1::Worker& worker);
+// A worker together with the access token that it calls with, so that a caller with another token
+// cannot use its leases.
+struct LeaseHolder {
+  static LeaseHolder Of(const std::string& token_digest, const v1::Worker& worker);
+  // The worker's id.
   std::string worker() const { return name.substr(name.find(' ') + 1); }
 
   std::string name;
@@ -29,14 +31,15 @@ struct Holder {
 
 absl::Status Validate(const v1::Worker& worker);
 
-void MarkAlive(Transaction& store, const Holder& holder, const v1::Worker& worker, absl::Time now);
-void MarkSilentSince(Transaction& store, const Holder& holder, absl::Time time);
-void MarkGone(Transaction& store, const Holder& holder);
-// Also lets any worker take the reruns that were kept for one that has gone.
+void MarkAlive(Transaction& store, const LeaseHolder& holder, const v1::Worker& worker,
+               absl::Time now);
+
+// Also lets any worker take the reruns that were reserved for one that has gone.
 void ForgetSilentWorkers(Transaction& store, absl::Time now);
 
 std::vector<v1::Worker> LiveWorkers(Transaction& store, const std::string& pool, absl::Time now);
-// Of the live workers that have the pool of `like` and suit its labels.
-std::set<std::string> OfferedDevices(Transaction& store, const v1::Worker& like, absl::Time now);
+
+// The devices of the live workers that have the pool and the labels of `needs`.
+std::set<std::string> OfferedDevices(Transaction& store, const v1::Worker& needs, absl::Time now);
 
 }  // namespace gradgate

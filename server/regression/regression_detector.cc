@@ -12,49 +12,51 @@
 namespace gradgate {
 namespace {
 
-// Sharing a core and its caches does no worse than this.
-constexpr double kMostFromCrowding = 3;
+// Sharing a core and its caches with another program slows code by at most this factor.
+constexpr double kMaxSlowdownFromContention = 3;
 
-bool StandsOut(const v1::Comparison& comparison) {
+bool LooksChanged(const v1::Comparison& comparison) {
   return comparison.change() != v1::CHANGE_SAME && comparison.change() != v1::CHANGE_NO_BASELINE;
 }
 
-v1::Job RerunOf(const v1::Result& suspect, int64_t timings_in_run) {
+v1::Job RerunOf(const v1::Result& original, int64_t timings_in_run) {
   v1::Job job;
-  job.set_subject(suspect.subject());
-  job.add_cases(suspect.case_());
-  job.set_dtype(suspect.dtype());
-  job.set_device(suspect.device());
-  job.set_variant(suspect.variant());
-  job.add_modes(suspect.mode());
-  job.set_step(suspect.step());
+  job.set_subject(original.subject());
+  job.add_cases(original.case_());
+  job.set_dtype(original.dtype());
+  job.set_device(original.device());
+  job.set_variant(original.variant());
+  job.add_modes(original.mode());
+  job.set_step(original.step());
   job.set_timings_in_run(timings_in_run);
-  *job.mutable_suspect() = suspect;
+  *job.mutable_suspect() = original;
   return job;
 }
 
-// Why `rerun` can say nothing of `suspect`, if so.
-std::string Unfit(const v1::Result& rerun, const v1::Result& suspect) {
+// Why `rerun` cannot confirm or refute `original`. Empty if it can.
+std::string WhyNotComparable(const v1::Result& rerun, const v1::Result& original) {
   if (rerun.verdict() != v1::VERDICT_PASS) {
     return absl::StrCat("its rerun gave ", Name(rerun.verdict()), ": ", rerun.message());
   }
   v1::Fingerprint there = rerun.fingerprint();
-  there.set_method(suspect.fingerprint().method());
+  there.set_method(original.fingerprint().method());
   const auto text = [](const v1::Fingerprint& where) {
     return absl::StrCat("PyTorch ", where.torch(), " on ", HardwareText(where));
   };
-  if (text(there) == text(suspect.fingerprint())) return "";
-  return absl::StrCat("not confirmed: it was timed with ", text(suspect.fingerprint()),
+  if (text(there) == text(original.fingerprint())) return "";
+  return absl::StrCat("not confirmed: it was timed with ", text(original.fingerprint()),
                       ", and its rerun with ", text(there));
 }
 
-// Lets the comparisons of `in_turns`, with the files of the run `baseline`, have the last word.
-void Arbitrate(const v1::Result& in_turns, const std::string& baseline, v1::Result& suspect) {
-  for (v1::Comparison& stored : *suspect.mutable_comparisons()) {
+// `interleaved` timed the run's files against those of the run `baseline`. Each of its conclusive
+// comparisons replaces the one that `original` has with stored timings.
+void ApplyInterleavedRound(const v1::Result& interleaved, const std::string& baseline,
+                           v1::Result& original) {
+  for (v1::Comparison& stored : *original.mutable_comparisons()) {
     const auto fresh =
-        std::ranges::find(in_turns.comparisons(), stored.phase(), &v1::Comparison::phase);
-    if (!StandsOut(stored) || stored.baseline() != baseline ||
-        fresh == in_turns.comparisons().end() || !fresh->interleaved() ||
+        std::ranges::find(interleaved.comparisons(), stored.phase(), &v1::Comparison::phase);
+    if (!LooksChanged(stored) || stored.baseline() != baseline ||
+        fresh == interleaved.comparisons().end() || !fresh->interleaved() ||
         fresh->change() == v1::CHANGE_INCONCLUSIVE) {
       continue;
     }
@@ -80,29 +82,30 @@ bool SameFiles(const v1::Bundle& a, const v1::Bundle& b) {
 
 }  // namespace
 
-std::optional<v1::Job> Judge::Hear(const v1::Job& job, v1::Result& result) const {
-  if (run_.baseline() == 0 && run_.summary().schedule().empty()) return std::nullopt;
+std::optional<v1::Job> RegressionDetector::OnResult(const v1::Job& job, v1::Result& result) const {
+  if (run_.baseline == 0 && run_.summary.schedule().empty()) return std::nullopt;
   if (job.has_suspect() && !Wrong(result.verdict())) {
     const v1::Result rerun = std::exchange(result, job.suspect());
-    const std::string unfit = Unfit(rerun, result);
+    const std::string problem = WhyNotComparable(rerun, result);
     if (job.has_baseline_bundle()) {
-      const auto first = std::ranges::find_if(result.comparisons(), StandsOut);
-      // What plain reruns have settled stands, if the baseline's files no longer run.
-      if (unfit.empty()) Arbitrate(rerun, std::string(first->baseline()), result);
+      const auto first = std::ranges::find_if(result.comparisons(), LooksChanged);
+      // If the baseline's files no longer run, the conclusion of the plain reruns is kept.
+      if (problem.empty()) ApplyInterleavedRound(rerun, std::string(first->baseline()), result);
       return std::nullopt;
     }
-    if (!unfit.empty()) {
-      GiveUp(unfit, result);
+    if (!problem.empty()) {
+      MarkInconclusive(problem, result);
       return std::nullopt;
     }
-    // The first timing was picked out for being odd, so the later one is the better record.
+    // The first timing was selected for being unusual, so it is biased. Store the later one.
     for (int i = 0; i < result.timings_size(); ++i) {
       const v1::Timing* again = FindTiming(rerun, result.timings(i).phase());
-      if (again != nullptr && StandsOut(result.comparisons(i))) *result.mutable_timings(i) = *again;
+      if (again != nullptr && LooksChanged(result.comparisons(i)))
+        *result.mutable_timings(i) = *again;
     }
   } else {
-    if (const auto before = Counterpart(result)) result.set_baseline_verdict(before->verdict());
-    // The worker has timed it against something of its own.
+    if (const auto before = BaselineResult(result)) result.set_baseline_verdict(before->verdict());
+    // The worker has already compared it, for --against or --against-python.
     if (!result.comparisons().empty()) return std::nullopt;
     for (const v1::Timing& timing : result.timings()) {
       *result.add_comparisons() = ComparisonOf(result, timing);
@@ -111,9 +114,9 @@ std::optional<v1::Job> Judge::Hear(const v1::Job& job, v1::Result& result) const
 
   bool settled = true;
   for (v1::Comparison& comparison : *result.mutable_comparisons()) {
-    if (StandsOut(comparison)) settled &= Compare(result, job.timings_in_run(), comparison);
+    if (LooksChanged(comparison)) settled &= AddRound(result, job.timings_in_run(), comparison);
   }
-  const auto first = std::ranges::find_if(result.comparisons(), StandsOut);
+  const auto first = std::ranges::find_if(result.comparisons(), LooksChanged);
   if (first == result.comparisons().end()) return std::nullopt;
   v1::Job rerun = RerunOf(result, job.timings_in_run());
   if (!settled) return rerun;
@@ -123,24 +126,23 @@ std::optional<v1::Job> Judge::Hear(const v1::Job& job, v1::Result& result) const
   return rerun;
 }
 
-void Judge::GiveUp(const std::string& why, v1::Result& suspect) {
-  for (v1::Comparison& comparison : *suspect.mutable_comparisons()) {
-    if (!StandsOut(comparison)) continue;
+void RegressionDetector::MarkInconclusive(const std::string& why, v1::Result& result) {
+  for (v1::Comparison& comparison : *result.mutable_comparisons()) {
+    if (!LooksChanged(comparison)) continue;
     comparison.set_change(v1::CHANGE_INCONCLUSIVE);
     comparison.set_message(why);
   }
 }
 
-const v1::RunSpec& Judge::StepFor(const v1::Result& result) const {
-  return StepOf(run_.Spec(), result.step());
+const v1::RunSpec& RegressionDetector::StepFor(const v1::Result& result) const {
+  return StepOf(spec_, result.step());
 }
 
-std::optional<v1::Result> Judge::Counterpart(const v1::Result& result) const {
+std::optional<v1::Result> RegressionDetector::BaselineResult(const v1::Result& result) const {
   std::optional<v1::Result> best;
-  for (const Row& row : store_.Run("SELECT result FROM results WHERE run = $1 AND key = $2",
-                                   {run_.baseline(), CaseKey(result, StepFor(result).options())})) {
-    auto candidate = store_.Parse<v1::Result>(row[0]);
-    // A crash does not know its sizes.
+  const std::string key = CaseKey(result, StepFor(result).options());
+  for (v1::Result& candidate : db::ResultsWithKey(store_, run_.baseline, key)) {
+    // The result of a crash has no sizes.
     const bool fits = candidate.sizes().empty() || result.sizes().empty() ||
                       SizesText(candidate.sizes()) == SizesText(result.sizes());
     if (fits && (!best || candidate.step() == result.step())) best = std::move(candidate);
@@ -148,15 +150,16 @@ std::optional<v1::Result> Judge::Counterpart(const v1::Result& result) const {
   return best;
 }
 
-absl::StatusOr<StoredBaseline> Judge::Baseline(const v1::Result& result, v1::Phase phase) const {
-  const std::string& schedule = run_.summary().schedule();
+absl::StatusOr<StoredBaseline> RegressionDetector::Baseline(const v1::Result& result,
+                                                            v1::Phase phase) const {
+  const std::string& schedule = run_.summary.schedule();
   if (!schedule.empty()) {
-    auto found =
-        BaselineOf(store_, {schedule, result, StepFor(result).options(), phase}, run_.number());
+    auto found = BaselineOf(
+        store_, SeriesNameOf(schedule, result, StepFor(result).options(), phase), run_.number);
     if (found) return *std::move(found);
     return absl::NotFoundError("the schedule has not timed it on this hardware before");
   }
-  const std::optional<v1::Result> before = Counterpart(result);
+  const std::optional<v1::Result> before = BaselineResult(result);
   const v1::Timing* timing = before ? FindTiming(*before, phase) : nullptr;
   if (!before || timing == nullptr) {
     return absl::NotFoundError("the baseline run did not time it, at these sizes");
@@ -173,8 +176,8 @@ absl::StatusOr<StoredBaseline> Judge::Baseline(const v1::Result& result, v1::Pha
       {.seconds = {timing->median_seconds()}, .contention = timing->contention()}};
 }
 
-bool Judge::Compare(const v1::Result& result, int64_t timings_in_run,
-                    v1::Comparison& comparison) const {
+bool RegressionDetector::AddRound(const v1::Result& result, int64_t timings_in_run,
+                                  v1::Comparison& comparison) const {
   const absl::StatusOr<StoredBaseline> baseline = Baseline(result, comparison.phase());
   if (!baseline.ok()) {
     comparison.set_change(v1::CHANGE_NO_BASELINE);
@@ -182,22 +185,22 @@ bool Judge::Compare(const v1::Result& result, int64_t timings_in_run,
     return true;
   }
   const v1::Timing& timing = *FindTiming(result, comparison.phase());
-  Deviation deviation = Deviate(timing, baseline->expected,
-                                Threshold(StepFor(result).options(), kThresholdAcrossProcesses),
-                                ZForFamily(timings_in_run));
+  Deviation deviation = CompareTiming(
+      timing, baseline->expected, Threshold(StepFor(result).options(), kThresholdAcrossProcesses),
+      ZForFamily(timings_in_run));
   const bool on_cpu = result.device() == "cpu";
   if (deviation.change != v1::CHANGE_SAME && deviation.ratio.estimate < 1 &&
-      deviation.ratio.estimate > 1 / kMostFromCrowding &&
+      deviation.ratio.estimate > 1 / kMaxSlowdownFromContention &&
       Disturbed(baseline->expected.contention, timing.contention())) {
     comparison.set_change(v1::CHANGE_NO_BASELINE);
     comparison.set_message("other programs slowed the baseline");
     return true;
   }
-  const bool crowded =
+  const bool busy =
       timing.throttled() || Disturbed(timing.contention(), baseline->expected.contention);
-  const bool excused = crowded && deviation.change == v1::CHANGE_SLOWER &&
-                       (!on_cpu || deviation.ratio.estimate < kMostFromCrowding);
-  if (excused) deviation.change = v1::CHANGE_INCONCLUSIVE;
+  const bool explained_by_load = busy && deviation.change == v1::CHANGE_SLOWER &&
+                                 (!on_cpu || deviation.ratio.estimate < kMaxSlowdownFromContention);
+  if (explained_by_load) deviation.change = v1::CHANGE_INCONCLUSIVE;
   comparison.set_baseline(baseline->run);
   comparison.set_seconds(timing.median_seconds());
   comparison.set_baseline_seconds(Median(baseline->expected.seconds));
@@ -209,32 +212,31 @@ bool Judge::Compare(const v1::Result& result, int64_t timings_in_run,
   comparison.set_change(settled.value_or(deviation.change));
   comparison.clear_message();
   if (settled == v1::CHANGE_INCONCLUSIVE) {
-    comparison.set_message(!excused ? "too near the noise between runs to tell"
-                           : on_cpu ? "other programs kept the machine busy"
-                                    : "the GPU was throttled");
+    comparison.set_message(!explained_by_load ? "too near the noise between runs to tell"
+                           : on_cpu           ? "other programs kept the machine busy"
+                                              : "the GPU was throttled");
   } else if (baseline->torch != result.fingerprint().torch()) {
     comparison.set_message(absl::StrCat("the baseline had PyTorch ", baseline->torch));
   }
   return settled.has_value();
 }
 
-std::optional<v1::Bundle> Judge::RunnableBaseline(const v1::Result& result,
-                                                  const v1::Comparison& comparison) const {
+std::optional<v1::Bundle> RegressionDetector::RunnableBaseline(
+    const v1::Result& result, const v1::Comparison& comparison) const {
   const v1::RunSpec& step = StepFor(result);
   const absl::StatusOr<StoredBaseline> baseline = Baseline(result, comparison.phase());
-  const absl::StatusOr<RunRecord> record = RunRecord::Find(store_, comparison.baseline());
+  const absl::StatusOr<db::RunRow> record = db::FindRun(store_, comparison.baseline());
   if (!baseline.ok() || !record.ok() || baseline->torch != result.fingerprint().torch() ||
       !step.against().empty() || !step.against_python().empty()) {
     return std::nullopt;
   }
-  const v1::Bundle& files = record->Spec().bundle();
+  v1::Bundle files = db::LoadSpec(store_, record->number).bundle();
   std::vector<std::string> needed(step.options().libraries().begin(),
                                   step.options().libraries().end());
   const std::string file = Selector::Parse(result.subject()).value_or(Selector()).file;
   if (!file.empty()) needed.push_back(file);
   const auto has = [&](const std::string& name) { return files.named().contains(name); };
-  if (needed.empty() || !std::ranges::all_of(needed, has) ||
-      SameFiles(files, run_.Spec().bundle())) {
+  if (needed.empty() || !std::ranges::all_of(needed, has) || SameFiles(files, spec_.bundle())) {
     return std::nullopt;
   }
   return files;

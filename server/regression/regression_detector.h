@@ -1,9 +1,10 @@
-// Compares a run's results with stored ones, and orders reruns until each change is confirmed or
-// has gone. Lives within one transaction.
+// Compares a run's results with stored ones, and asks for reruns until each change is confirmed or
+// has disappeared. Lives within one transaction, and is not thread-safe.
 //
-// A result that looks changed is not stored. It travels in a job that times the case again, up to
-// kMaxRounds in all. If it still stands out and the baseline's own files can be run, a last job
-// times the two in turns, which tells a change in the code from one in the machine.
+// A result that looks changed is not stored yet. It goes into a job (as `Job.suspect`) that times
+// the case again, up to kMaxRounds in all. If it still looks changed and the baseline's own files
+// can be run, a last job times the old and the new files interleaved. That tells a change in the
+// code from a change in the machine.
 #pragma once
 
 #include <optional>
@@ -11,34 +12,38 @@
 
 #include "proto/job.pb.h"
 #include "server/regression/history.h"
-#include "server/queue/run_record.h"
+#include "server/store/runs.h"
 
 namespace gradgate {
 
-class Judge {
+class RegressionDetector {
  public:
-  Judge(Transaction& store, const RunRecord& run) : store_(store), run_(run) {}
+  // `spec` is the run's. Both must outlive this.
+  RegressionDetector(Transaction& store, const db::RunRow& run, const v1::RunSpec& spec)
+      : store_(store), run_(run), spec_(spec) {}
 
-  // `result` is what `job` came to. Either leaves it as it is to be stored, or returns the rerun
-  // that now holds it.
-  std::optional<v1::Job> Hear(const v1::Job& job, v1::Result& result) const;
+  // `result` is one of `job`'s. Either updates it to what is to be stored, or returns a rerun that
+  // now holds it.
+  std::optional<v1::Job> OnResult(const v1::Job& job, v1::Result& result) const;
 
-  // Makes inconclusive whatever looked changed in `suspect`.
-  static void GiveUp(const std::string& why, v1::Result& suspect);
+  // Makes every comparison of `result` that looks changed inconclusive.
+  static void MarkInconclusive(const std::string& why, v1::Result& result);
 
  private:
   const v1::RunSpec& StepFor(const v1::Result& result) const;
-  std::optional<v1::Result> Counterpart(const v1::Result& result) const;
+  // The baseline run's result for the same case, setting and sizes.
+  std::optional<v1::Result> BaselineResult(const v1::Result& result) const;
   // NotFound, with the reason, if there is none.
   absl::StatusOr<StoredBaseline> Baseline(const v1::Result& result, v1::Phase phase) const;
-  // One more round, of the timing that `result` now has. Returns whether that settles it.
-  bool Compare(const v1::Result& result, int64_t timings_in_run, v1::Comparison& comparison) const;
-  // The files of the baseline, if timing them again would show what the run's own have changed.
+  // Updates `comparison` with the timing that `result` now has. Returns whether it is final.
+  bool AddRound(const v1::Result& result, int64_t timings_in_run, v1::Comparison& comparison) const;
+  // The baseline's files, if they differ from the run's and can be timed under the same PyTorch.
   std::optional<v1::Bundle> RunnableBaseline(const v1::Result& result,
                                              const v1::Comparison& comparison) const;
 
   Transaction& store_;
-  const RunRecord& run_;
+  const db::RunRow& run_;
+  const v1::RunSpec& spec_;
 };
 
 }  // namespace gradgate

@@ -10,16 +10,20 @@
 namespace gradgate {
 namespace {
 
+// The run-to-run noise of a quiet machine, which is the prior for a short series.
 constexpr double kQuietNoise = 0.02;
-// The quiet machine counts for this many steps of the series' own.
+// The prior has the weight of this many differences between consecutive runs.
 constexpr size_t kQuietWeight = 4;
-// The median size of the difference of two normal values, over their standard deviation.
+// The median absolute difference of two normal values, divided by their standard deviation.
 constexpr double kMedianStep = 0.6745 * std::numbers::sqrt2;
-// With more doubt than this, a series cannot be called the same.
-constexpr double kWidestSame = 0.2;
+// If two standard errors of the log ratio are more than this, a timing is never called the same.
+constexpr double kMaxUncertaintyOfSame = 0.2;
+// A change over fewer runs than this is reported as steps.
 constexpr size_t kShortestDrift = 4;
-// A core that is shared all the time has half as much contention again.
+// Contention above the usual by this factor shows a shared core. Sharing all the time gives 1.5.
 constexpr double kDisturbance = 1.05;
+// A change is a step, and not a drift, if this part of it happens between two runs.
+constexpr double kSuddenFraction = 0.5;
 
 using Logs = std::span<const double>;
 
@@ -28,10 +32,11 @@ double MedianOf(Logs logs) { return Median({logs.begin(), logs.end()}); }
 // The least-squares fit of a + b·shape(i - start), in which the shape is zero before `start`.
 struct Fit {
   size_t start = 0;
+  // The sum of squares that the fit explains.
   double explained = 0;
-  // From the first run to the last, and its standard deviation for a noise of 1.
+  // The fitted change from the first run to the last, and its standard error for a noise of 1.
   double rise = 0;
-  double doubt = 0;
+  double standard_error = 0;
 };
 
 // The best among the starts from 1 to `last_start`.
@@ -57,13 +62,15 @@ Fit BestFit(Logs logs, size_t last_start, bool ramp) {
   return best;
 }
 
+// Binary segmentation: splits the series at its best step, and then each half again.
 class Segmenter {
  public:
   Segmenter(const std::vector<double>& seconds, double threshold)
-      : floor_(std::log1p(threshold)),
-        bar_(ZForFamily(std::ssize(seconds)) * RunNoise(seconds)),
+      : min_log_change_(std::log1p(threshold)),
+        noise_margin_(ZForFamily(std::ssize(seconds)) * RunNoise(seconds)),
         logs_(seconds.size()) {
-    // Odd runs are mostly slow ones. Those go first, lest one just before a step move it.
+    // A median of three removes single outliers. Most outliers are slow runs, and those are lowered
+    // first, because one just before a step would otherwise make the step appear too early.
     std::vector<double> lowered = seconds;
     for (size_t i = 1; i + 1 < seconds.size(); ++i) {
       lowered[i] = std::min(seconds[i], std::max(seconds[i - 1], seconds[i + 1]));
@@ -76,7 +83,7 @@ class Segmenter {
 
   std::vector<Shift> Find() && {
     Split(0, logs_.size());
-    // A step's size is known only once its neighbours are.
+    // A step's size is measured between the shifts before and after it, so all must be found first.
     for (size_t i = 0; i < shifts_.size(); ++i) {
       if (shifts_[i].drift) continue;
       const size_t at = shifts_[i].index;
@@ -90,8 +97,9 @@ class Segmenter {
  private:
   Logs Part(size_t begin, size_t end) const { return Logs(logs_).subspan(begin, end - begin); }
 
-  bool Clear(const Fit& fit) const {
-    return fit.start > 0 && std::abs(fit.rise) >= std::max(floor_, bar_ * fit.doubt);
+  bool Significant(const Fit& fit) const {
+    return fit.start > 0 &&
+           std::abs(fit.rise) >= std::max(min_log_change_, noise_margin_ * fit.standard_error);
   }
 
   void Split(size_t begin, size_t end) {
@@ -100,22 +108,23 @@ class Segmenter {
     const Fit step = BestFit(logs, logs.size() - 1, false);
     if (step.start == 0) return;
     const double jump = logs[step.start] - logs[step.start - 1];
-    const bool sudden = Clear(step) && jump / step.rise >= 0.5 && std::abs(jump) >= floor_;
+    const bool sudden = Significant(step) && jump / step.rise >= kSuddenFraction &&
+                        std::abs(jump) >= min_log_change_;
     if (!sudden && logs.size() > kShortestDrift) {
       const Fit ramp = BestFit(logs, logs.size() - kShortestDrift, true);
-      if (Clear(ramp) && ramp.explained > step.explained) {
+      if (Significant(ramp) && ramp.explained > step.explained) {
         shifts_.push_back({begin + ramp.start, std::exp(ramp.rise), true});
         return;
       }
     }
-    if (!Clear(step)) return;
+    if (!Significant(step)) return;
     Split(begin, begin + step.start);
     shifts_.push_back({begin + step.start});
     Split(begin + step.start, end);
   }
 
-  const double floor_;
-  const double bar_;
+  const double min_log_change_;
+  const double noise_margin_;
   std::vector<double> logs_;
   std::vector<Shift> shifts_;
 };
@@ -134,21 +143,23 @@ bool Disturbed(double contention, double usual) {
   return usual > 0 && contention > kDisturbance * usual;
 }
 
-Deviation Deviate(const v1::Timing& timing, const Expectation& expected, double threshold,
-                  double z) {
+Deviation CompareTiming(const v1::Timing& timing, const Expectation& expected, double threshold,
+                        double z) {
   const double within = std::log(timing.high_seconds() / timing.low_seconds()) / (2 * kZ95);
   const double between =
       expected.noise * std::sqrt(1 + 1 / static_cast<double>(expected.seconds.size()));
-  const double doubt = std::hypot(within, between);
+  const double standard_error = std::hypot(within, between);
   const double ratio = timing.median_seconds() / Median(expected.seconds);
   const double size = std::abs(std::log(ratio));
-  const double floor = std::log1p(threshold);
+  const double min_log_change = std::log1p(threshold);
 
-  Deviation deviation{{ratio, ratio / std::exp(kZ95 * doubt), ratio * std::exp(kZ95 * doubt)},
-                      v1::CHANGE_INCONCLUSIVE};
-  if (size >= std::max(floor, z * doubt)) {
+  Deviation deviation{
+      {ratio, ratio / std::exp(kZ95 * standard_error), ratio * std::exp(kZ95 * standard_error)},
+      v1::CHANGE_INCONCLUSIVE};
+  if (size >= std::max(min_log_change, z * standard_error)) {
     deviation.change = ratio > 1 ? v1::CHANGE_SLOWER : v1::CHANGE_FASTER;
-  } else if (size < std::max(floor, 2 * doubt) && 2 * doubt <= std::max(floor, kWidestSame)) {
+  } else if (size < std::max(min_log_change, 2 * standard_error) &&
+             2 * standard_error <= std::max(min_log_change, kMaxUncertaintyOfSame)) {
     deviation.change = v1::CHANGE_SAME;
   }
   return deviation;

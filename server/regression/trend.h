@@ -1,23 +1,23 @@
-// What a series of medians, one for each run, says. Pure functions.
+// Noise and changes of level in a series of medians, one for each run. Pure functions.
 #pragma once
 
 #include <cstddef>
 #include <vector>
 
-#include "proto/run.pb.h"
 #include "common/statistics.h"
+#include "proto/run.pb.h"
 
 namespace gradgate {
 
 // The standard deviation of log(seconds) from run to run. Changes of level do not inflate it, and
-// a series too short to say gets that of a quiet machine.
+// a very short series gets the noise of a quiet machine.
 double RunNoise(const std::vector<double>& seconds);
 
-// Whether a timing with that contention shared its core, unlike one with the `usual`. Zero is
-// unknown.
+// Whether `contention` is so far above `usual` that the timing must have shared its core. Zero
+// means unknown.
 bool Disturbed(double contention, double usual);
 
-// What earlier runs lead one to expect.
+// The time to expect, from earlier runs.
 struct Expectation {
   // The medians of the runs that set the level. Not empty.
   std::vector<double> seconds;
@@ -31,10 +31,10 @@ struct Deviation {
   v1::Change change = v1::CHANGE_UNSPECIFIED;
 };
 
-// One timing against stored ones. It is the same within the threshold or twice the noise, and has
-// changed beyond both the threshold and `z` times the noise.
-Deviation Deviate(const v1::Timing& timing, const Expectation& expected, double threshold,
-                  double z);
+// Compares one timing with stored ones. It is the same if it is within the threshold or twice the
+// noise. It has changed if it is beyond both the threshold and `z` times the noise.
+Deviation CompareTiming(const v1::Timing& timing, const Expectation& expected, double threshold,
+                        double z);
 
 struct Shift {
   // The first run at the new level or, for a drift, the first that has left the old one.
@@ -43,7 +43,7 @@ struct Shift {
   bool drift = false;
 };
 
-// The changes of level, oldest first. A single odd run between two others is none.
+// The changes of level, oldest first. A single outlier between two other runs is not a change.
 std::vector<Shift> FindShifts(const std::vector<double>& seconds, double threshold);
 
 }  // namespace gradgate

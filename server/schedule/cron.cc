@@ -16,7 +16,7 @@
 namespace gradgate {
 namespace {
 
-// The 29th of February can be eight years away, and on a given weekday forty.
+// The next 29 February can be 8 years away, and the next on a given weekday 40 years.
 constexpr int kSearchedDays = 41 * 366;
 
 struct Field {
@@ -48,7 +48,7 @@ absl::StatusOr<std::bitset<64>> ParseField(std::string_view text, const Field& f
     const std::vector<std::string_view> ends = absl::StrSplit(parts[0], absl::MaxSplits('-', 1));
     const bool all = parts[0] == "*";
     const std::optional<int> first = all ? field.least : field.Value(ends.front());
-    // 5/15 runs from 5 to the end, and fri-sun ends on the Sunday after.
+    // 5/15 runs from 5 to the largest value. In fri-sun, Sunday is 7 and not 0.
     std::optional<int> last =
         all || parts.size() > ends.size() ? field.most : field.Value(ends.back());
     if (ends.size() == 2 && ends.back() == "sun" && last) last = field.most;

@@ -1,7 +1,7 @@
 // When a five-field cron expression fires in a time zone. Pure.
 //
-// Each time of day on the wall fires once: a time that daylight saving skips fires at the moment of
-// the change, and one that it repeats fires the first time round.
+// Each local time of day fires once: a time that daylight saving skips fires at the moment of
+// the change, and one that it repeats fires at its first occurrence.
 #pragma once
 
 #include <bitset>
@@ -27,7 +27,7 @@ class Cron {
   bool FiresOn(absl::CivilDay day) const;
 
   Values minutes_, hours_, days_, months_, weekdays_;
-  // As in cron, if both kinds of day are restricted then either will do.
+  // As in cron, if both kinds of day are restricted then a day that matches either fires.
   bool either_day_ = false;
   absl::TimeZone zone_;
 };

@@ -1,8 +1,8 @@
 // Stored schedules, and what fires them.
 //
 // A firing creates its run and moves the schedule's next time in one transaction, so it happens
-// once whatever restarts. The next time is counted from the firing: all that fell due during
-// downtime, or while the last run was still going, comes to one run.
+// exactly once, even across restarts. The next time is counted from the firing. So all the times
+// that were missed during downtime, or while the last run was still going, give one run together.
 #pragma once
 
 #include <functional>
@@ -15,6 +15,7 @@
 
 namespace gradgate {
 
+// The body of the call of the same name.
 absl::StatusOr<v1::Schedules> EditSchedules(Transaction& store, const v1::ScheduleRequest& request,
                                             absl::Time now);
 
@@ -25,7 +26,8 @@ class Scheduler {
   using Checkout = std::function<absl::StatusOr<v1::RunSpec>(const v1::Schedule&)>;
   using Clock = std::function<absl::Time()>;
 
-  // With a `pool`, fires only what was triggered in it. The clock alone fires in the shared fleet.
+  // With a `pool`, fires only what was triggered in it. Only the shared fleet, whose pool is
+  // empty, also fires by the clock.
   Scheduler(Database& database, std::string pool, Checkout checkout, Clock clock);
 
   // Starts a run for each schedule that is due. If its checkout fails, the run is refused with the
@@ -33,7 +35,7 @@ class Scheduler {
   absl::Status Tick();
 
  private:
-  std::vector<Row> Due(Transaction& store) const;
+  // Does nothing if the schedule's last run is no longer `last_run`.
   absl::Status Fire(const v1::Schedule& schedule, int64_t last_run);
 
   Database& database_;

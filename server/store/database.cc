@@ -70,7 +70,7 @@ std::vector<Row> Transaction::RunEach(std::string_view sql, std::span<const Row>
 }
 
 void Transaction::Insert(std::string_view table, std::span<const Row> rows) {
-  // Few sizes of statement, since each is prepared once and kept.
+  // Each number of rows needs a prepared statement of its own, so only three numbers are used.
   for (const size_t size : {64, 8, 1}) {
     if (rows.size() < size) continue;
     const std::string sql = InsertStatement(table, size, rows.front().size());

@@ -1,5 +1,8 @@
 // What the coordinator needs of an SQL engine. Statements use `$1` parameters, and only what SQLite
 // and PostgreSQL share; but a SELECT may end with FOR UPDATE SKIP LOCKED.
+//
+// All statements are in this folder. Other code opens a transaction, and passes it to the typed
+// functions of the namespace `db`.
 #pragma once
 
 #include <cmath>
@@ -26,7 +29,8 @@ struct Blob {
 };
 
 // A parameter, or a cell of a row. A cell of another type, NULL included, reads as zero or empty.
-// Since not both engines can hold them, a NaN becomes NULL and a NUL in text becomes U+FFFD.
+// A NaN becomes NULL, because SQLite cannot store it. A NUL in text becomes U+FFFD, because
+// PostgreSQL cannot.
 class Value {
  public:
   using Storage = std::variant<std::monostate, int64_t, double, std::string, Blob>;
@@ -37,6 +41,7 @@ class Value {
     requires std::is_integral_v<T> || std::is_enum_v<T>
   Value(T number) : storage_(static_cast<int64_t>(number)) {}
   Value(double number) : storage_(std::isnan(number) ? Storage() : number) {}
+  Value(absl::Time time) : storage_(absl::ToUnixMicros(time)) {}
   Value(std::string text);
   Value(Blob blob) : storage_(std::move(blob)) {}
   Value(const google::protobuf::MessageLite& message)
@@ -45,6 +50,11 @@ class Value {
 
   const Storage& storage() const { return storage_; }
   int64_t Int() const { return Get<int64_t>(); }
+  template <typename Enum>
+  Enum As() const {
+    return static_cast<Enum>(Int());
+  }
+  absl::Time Time() const { return absl::FromUnixMicros(Int()); }
   double Real() const { return Get<double>(); }
   const std::string& Text() const { return Get<std::string>(); }
   const std::string& Bytes() const { return Get<Blob>().bytes; }
@@ -62,12 +72,12 @@ class Value {
 
 using Row = std::vector<Value>;
 
-// `text` as an indexed column holds it: as it is or, if it is too long for PostgreSQL's indexes,
-// its start and its digest.
+// Makes `text` fit an indexed column. If it is too long for PostgreSQL's indexes, returns its start
+// and its digest.
 std::string Indexable(std::string text);
 
 // After a statement fails, the rest do nothing and return no rows, and the transaction is rolled
-// back with that first error. So callers need not check each one.
+// back with that first error. So callers need not check each one. Not thread-safe.
 class Transaction {
  public:
   using Visitor = std::function<void(Row)>;
@@ -77,6 +87,22 @@ class Transaction {
   // A statement that returns no rows is not waited for. A parameter keeps its type between calls.
   std::vector<Row> Run(std::string_view sql, std::initializer_list<Value> parameters);
   std::optional<Row> First(std::string_view sql, std::initializer_list<Value> parameters);
+
+  // What `convert` makes of each row. It may use this transaction.
+  template <typename Convert>
+  auto Map(std::string_view sql, std::initializer_list<Value> parameters, Convert convert) {
+    const std::vector<Row> rows = Run(sql, parameters);
+    std::vector<std::invoke_result_t<Convert, const Row&>> converted;
+    converted.reserve(rows.size());
+    for (const Row& row : rows) converted.push_back(convert(row));
+    return converted;
+  }
+
+  // The message in the first cell of each row.
+  template <typename Message>
+  std::vector<Message> Messages(std::string_view sql, std::initializer_list<Value> parameters) {
+    return Map(sql, parameters, [this](const Row& row) { return Parse<Message>(row[0]); });
+  }
 
   // Runs the statement once for each row of parameters, in one round trip.
   std::vector<Row> RunEach(std::string_view sql, std::span<const Row> parameters);
@@ -115,10 +141,10 @@ class Transaction {
 class Database {
  public:
   enum class Access {
-    // Sees one moment's state, and holds up no writer.
+    // Sees a snapshot, and blocks no writer.
     kRead,
-    // Changes only leases and the roster. It may run beside other writers, so it locks the rows
-    // that it picks; and it is not flushed, since losing a lease only runs a job again.
+    // Changes only leases and the list of workers. It may run at the same time as other writers, so
+    // it locks the rows that it picks. It is not flushed: a lost lease only makes a job run again.
     kLease,
     // One at a time across all processes, and durable when it returns.
     kWrite,

@@ -17,8 +17,9 @@
 namespace gradgate {
 namespace {
 
-// The queue's tables swing between empty and millions of rows, faster than their statistics are
-// gathered, and every statement has an index meant for it.
+// The queue's tables change between empty and millions of rows faster than PostgreSQL updates their
+// statistics. Every statement has a suitable index, so the planner is told to use indexes. Commits
+// are made durable even if the server's default is otherwise.
 constexpr const char* kSessionSettings =
     "SET enable_seqscan = off; SET jit = off; SET plan_cache_mode = force_generic_plan; "
     "SELECT set_config('synchronous_commit', 'on', false) "
@@ -46,18 +47,18 @@ class Postgres final : public Database {
   absl::Status Transact(Access access,
                         const std::function<absl::Status(Transaction&)>& body) override {
     // An idle connection may have been lost since it was last used.
-    std::unique_ptr<PostgresLink> link = idle_.Take();
-    while (link && !Begin(access, *link).ok()) link = idle_.Take();
-    if (!link) {
-      link = std::make_unique<PostgresLink>(url_, kSessionSettings);
-      RETURN_IF_ERROR(Begin(access, *link));
+    std::unique_ptr<PostgresConnection> connection = idle_.Take();
+    while (connection && !Begin(access, *connection).ok()) connection = idle_.Take();
+    if (!connection) {
+      connection = std::make_unique<PostgresConnection>(url_, kSessionSettings);
+      RETURN_IF_ERROR(Begin(access, *connection));
     }
-    absl::Status outcome = body(*link);
-    if (outcome.ok() && access == Access::kWrite) link->Run(notification_, {});
-    link->Run(outcome.ok() ? "COMMIT" : "ROLLBACK", {});
-    link->Await();
-    RETURN_IF_ERROR(link->status());
-    idle_.Return(std::move(link));
+    absl::Status outcome = body(*connection);
+    if (outcome.ok() && access == Access::kWrite) connection->Run(notification_, {});
+    connection->Run(outcome.ok() ? "COMMIT" : "ROLLBACK", {});
+    connection->Await();
+    RETURN_IF_ERROR(connection->status());
+    idle_.Return(std::move(connection));
     return outcome;
   }
 
@@ -68,39 +69,39 @@ class Postgres final : public Database {
     if (!changed) return;
     listener_ = std::jthread([this, changed](const std::stop_token& stop) {
       while (!stop.stop_requested()) {
-        Relay(changed, stop);
+        RelayNotifications(changed, stop);
         if (!stop.stop_requested()) absl::SleepFor(absl::Milliseconds(kListenerPauseMs));
       }
     });
   }
 
  private:
-  absl::Status Begin(Access access, PostgresLink& link) {
+  absl::Status Begin(Access access, PostgresConnection& connection) {
     if (access == Access::kRead) {
-      link.Run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", {});
+      connection.Run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", {});
     } else {
-      link.Run("BEGIN ISOLATION LEVEL READ COMMITTED", {});
-      // A coordinator that freezes must not keep its locks from the others.
-      link.Run("SET LOCAL idle_in_transaction_session_timeout = '10s'", {});
+      connection.Run("BEGIN ISOLATION LEVEL READ COMMITTED", {});
+      // If this coordinator freezes, the timeout releases its locks for the others.
+      connection.Run("SET LOCAL idle_in_transaction_session_timeout = '10s'", {});
     }
-    if (access == Access::kLease) link.Run("SET LOCAL synchronous_commit = off", {});
-    if (access == Access::kWrite) link.Run(kLockOutWriters, {});
-    const std::optional<Row> clock =
-        link.First("SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS BIGINT)", {});
-    if (!clock) return link.status();
-    link.set_now(absl::FromUnixMicros((*clock)[0].Int()));
-    clock_lead_ = absl::ToInt64Microseconds(link.now() - absl::Now());
+    if (access == Access::kLease) connection.Run("SET LOCAL synchronous_commit = off", {});
+    if (access == Access::kWrite) db::LockOutWriters(connection);
+    const std::optional<Row> clock = connection.First(
+        "SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS BIGINT)", {});
+    if (!clock) return connection.status();
+    connection.set_now(absl::FromUnixMicros((*clock)[0].Int()));
+    clock_lead_ = absl::ToInt64Microseconds(connection.now() - absl::Now());
     return absl::OkStatus();
   }
 
-  // Until the connection is lost.
-  void Relay(const std::function<void()>& changed, const std::stop_token& stop) const {
-    const PostgresLink link(url_, "LISTEN gradgate");
-    while (link.status().ok() && !stop.stop_requested()) {
-      pollfd socket{PQsocket(link.connection()), POLLIN};
+  // Returns when the connection is lost or `stop` is requested.
+  void RelayNotifications(const std::function<void()>& changed, const std::stop_token& stop) const {
+    const PostgresConnection connection(url_, "LISTEN gradgate");
+    while (connection.status().ok() && !stop.stop_requested()) {
+      pollfd socket{PQsocket(connection.handle()), POLLIN};
       poll(&socket, 1, kListenerPauseMs);
-      if (PQconsumeInput(link.connection()) == 0) return;
-      while (PGnotify* notice = PQnotifies(link.connection())) {
+      if (PQconsumeInput(connection.handle()) == 0) return;
+      while (PGnotify* notice = PQnotifies(connection.handle())) {
         if (notice->extra != name_) changed();
         PQfreemem(notice);
       }
@@ -108,19 +109,20 @@ class Postgres final : public Database {
   }
 
   const std::string url_;
-  // Tells its own notifications from others'.
+  // Sent with each notification, so that the listener can ignore this object's own.
   const std::string name_ = absl::StrCat(absl::Uniform<uint64_t>(absl::BitGen()));
   const std::string notification_ = absl::StrCat("NOTIFY gradgate, '", name_, "'");
   // How far the database's clock was ahead of ours when last read, in microseconds.
   std::atomic<int64_t> clock_lead_ = 0;
-  Pool<PostgresLink> idle_;
+  ConnectionPool<PostgresConnection> idle_;
   std::jthread listener_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Database>> OpenPostgres(const std::string& url) {
-  // With a bare @ or / in the password, libpq takes a part of it for the host, and would say so.
+  // With an unescaped @ or / in the password, libpq reads a part of the password as the host, and
+  // its error would show that part.
   auto settings = SettingsIn(url);
   const auto misread = [&](const char* name) { return absl::StrContains((*settings)[name], '@'); };
   if (!settings || misread("host") || misread("port") || misread("dbname")) {

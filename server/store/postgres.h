@@ -1,3 +1,4 @@
+// A store in PostgreSQL. Thread-safe, as database.h describes.
 #pragma once
 
 #include <memory>

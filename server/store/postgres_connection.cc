@@ -66,17 +66,19 @@ std::string Translated(std::string_view sql) {
                                    {" TEXT", " TEXT COLLATE \"C\""}});
 }
 
-// By the class of its SQLSTATE: the connection, a standby or a timeout, a deadlock, resources, a
-// lock, a shutdown, the disk.
-bool Passing(const char* state) {
+// Whether the same transaction may succeed later. In order, the SQLSTATE classes are: a lost
+// connection, a standby or a timeout, a deadlock, a lack of resources, a lock, a shutdown, the
+// disk.
+bool IsTransient(const char* state) {
   constexpr std::array kClasses = {"08", "25", "40", "53", "55", "57", "58"};
   return state == nullptr || std::ranges::count(kClasses, std::string_view(state, 2)) > 0;
 }
 
 }  // namespace
 
-PostgresLink::PostgresLink(const std::string& url, const char* set_up) {
-  // The URL comes last, so that it overrides the rest. A silent peer is given up within seconds.
+PostgresConnection::PostgresConnection(const std::string& url, const char* set_up) {
+  // The URL comes last, so that it overrides the rest. The timeouts detect a dead server within
+  // seconds.
   const std::vector<std::pair<const char*, const char*>> settings = {
       {"fallback_application_name", "gradgate"},
       {"target_session_attrs", "read-write"},
@@ -93,19 +95,19 @@ PostgresLink::PostgresLink(const std::string& url, const char* set_up) {
     values.push_back(value);
   }
   connection_.reset(PQconnectdbParams(names.data(), values.data(), /*expand_dbname=*/1));
-  if (PQstatus(connection()) != CONNECTION_OK) {
+  if (PQstatus(handle()) != CONNECTION_OK) {
     Fail(nullptr);
     return;
   }
-  PQsetNoticeProcessor(connection(), [](void*, const char*) {}, nullptr);
-  const Result result(PQexec(connection(), set_up), PQclear);
-  if (PQresultStatus(result.get()) == PGRES_FATAL_ERROR || PQenterPipelineMode(connection()) == 0) {
+  PQsetNoticeProcessor(handle(), [](void*, const char*) {}, nullptr);
+  const Result result(PQexec(handle(), set_up), PQclear);
+  if (PQresultStatus(result.get()) == PGRES_FATAL_ERROR || PQenterPipelineMode(handle()) == 0) {
     Fail(result.get());
   }
 }
 
-void PostgresLink::Send(std::string_view sql, std::span<const Value> parameters,
-                        const Visitor* visit) {
+void PostgresConnection::Send(std::string_view sql, std::span<const Value> parameters,
+                              const Visitor* visit) {
   if (in_flight_.size() >= kMaxInFlight) Await();
   if (!status_.ok()) return;
   const Parameters bound(parameters);
@@ -113,34 +115,34 @@ void PostgresLink::Send(std::string_view sql, std::span<const Value> parameters,
   std::string& name = prepared_[sql];
   if (name.empty()) {
     name = absl::StrCat("gradgate", prepared_.size());
-    if (PQsendPrepare(connection(), name.c_str(), Translated(sql).c_str(), count,
-                      bound.types.data()) == 0) {
+    if (PQsendPrepare(handle(), name.c_str(), Translated(sql).c_str(), count, bound.types.data()) ==
+        0) {
       return Fail(nullptr);
     }
     in_flight_.push_back(nullptr);
   }
-  if (PQsendQueryPrepared(connection(), name.c_str(), count, bound.starts.data(),
-                          bound.sizes.data(), bound.formats.data(), kBinary) == 0) {
+  if (PQsendQueryPrepared(handle(), name.c_str(), count, bound.starts.data(), bound.sizes.data(),
+                          bound.formats.data(), kBinary) == 0) {
     return Fail(nullptr);
   }
   in_flight_.push_back(visit);
 }
 
-void PostgresLink::Await() {
+void PostgresConnection::Await() {
   const std::vector<const Visitor*> sent = std::exchange(in_flight_, {});
   if (!status_.ok() || sent.empty()) return;
-  if (PQpipelineSync(connection()) == 0) return Fail(nullptr);
+  if (PQpipelineSync(handle()) == 0) return Fail(nullptr);
   for (const Visitor* visit : sent) {
     Receive(visit);
     if (!status_.ok()) return;
   }
-  const Result end(PQgetResult(connection()), PQclear);
+  const Result end(PQgetResult(handle()), PQclear);
   if (PQresultStatus(end.get()) != PGRES_PIPELINE_SYNC) Fail(end.get());
 }
 
-void PostgresLink::Receive(const Visitor* visit) {
-  if (visit != nullptr) PQsetChunkedRowsMode(connection(), kRowsAtOnce);
-  while (const Result result{PQgetResult(connection()), PQclear}) {
+void PostgresConnection::Receive(const Visitor* visit) {
+  if (visit != nullptr) PQsetChunkedRowsMode(handle(), kRowsAtOnce);
+  while (const Result result{PQgetResult(handle()), PQclear}) {
     const ExecStatusType kind = PQresultStatus(result.get());
     if (kind != PGRES_COMMAND_OK && kind != PGRES_TUPLES_OK && kind != PGRES_TUPLES_CHUNK) {
       return Fail(result.get());
@@ -153,7 +155,7 @@ void PostgresLink::Receive(const Visitor* visit) {
   }
 }
 
-Value PostgresLink::Cell(const PGresult* result, int row, int column) {
+Value PostgresConnection::Cell(const PGresult* result, int row, int column) {
   if (PQgetisnull(result, row, column) != 0) return {};
   const std::string_view bytes(PQgetvalue(result, row, column), PQgetlength(result, row, column));
   const auto bits = [&] {
@@ -175,13 +177,13 @@ Value PostgresLink::Cell(const PGresult* result, int row, int column) {
   }
 }
 
-void PostgresLink::Fail(const PGresult* result) {
+void PostgresConnection::Fail(const PGresult* result) {
   const char* cause = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
   std::string message =
-      absl::StrCat("the store: ", cause != nullptr ? cause : PQerrorMessage(connection()));
+      absl::StrCat("the store: ", cause != nullptr ? cause : PQerrorMessage(handle()));
   std::ranges::replace_if(message, absl::ascii_isspace, ' ');
   absl::RemoveExtraAsciiWhitespace(&message);
-  status_.Update(Passing(PQresultErrorField(result, PG_DIAG_SQLSTATE))
+  status_.Update(IsTransient(PQresultErrorField(result, PG_DIAG_SQLSTATE))
                      ? absl::UnavailableError(message)
                      : absl::InternalError(message));
 }

@@ -13,13 +13,13 @@
 
 namespace gradgate {
 
-// Once `status()` is an error, the link is of no further use, and closing it rolls back.
-class PostgresLink final : public Transaction {
+// Once `status()` is an error, the connection is of no further use, and closing it rolls back.
+class PostgresConnection final : public Transaction {
  public:
   // Connects, and runs the statements of `set_up`.
-  PostgresLink(const std::string& url, const char* set_up);
+  PostgresConnection(const std::string& url, const char* set_up);
 
-  PGconn* connection() const { return connection_.get(); }
+  PGconn* handle() const { return connection_.get(); }
   void set_now(absl::Time now) { now_ = now; }
 
   void Await() override;
@@ -29,7 +29,7 @@ class PostgresLink final : public Transaction {
   // Reads all results of the oldest statement in flight.
   void Receive(const Visitor* visit);
   Value Cell(const PGresult* result, int row, int column);
-  // With the connection's own error, if `result` is null.
+  // Records the error of `result` or, if that is null, of the connection.
   void Fail(const PGresult* result);
 
   std::unique_ptr<PGconn, decltype(&PQfinish)> connection_{nullptr, PQfinish};

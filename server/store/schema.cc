@@ -10,13 +10,13 @@ namespace gradgate {
 namespace {
 
 // Entry N takes a store from version N to N + 1. A released entry never changes.
-// Numbers are given out by the one writer, so a store has no sequences and can be copied row by
-// row. Times are microseconds since the epoch; each BLOB but a chunk is a message of proto/.
+// The writer that holds the lock assigns all numbers, so a store has no sequences and can be copied
+// row by row. Times are microseconds since the epoch; each BLOB but a chunk is a message of proto/.
 constexpr std::array kMigrations = {R"sql(
   CREATE TABLE runs (
     number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, request_id TEXT UNIQUE,
     action INTEGER NOT NULL, pool TEXT NOT NULL, state INTEGER NOT NULL, created INTEGER NOT NULL,
-    -- What it has had of the fleet lately (see shares.h), and when it last had any.
+    -- Its recent slot time (see server/queue/fair_share.h), and when it last had any.
     share REAL NOT NULL, served INTEGER NOT NULL DEFAULT 0,
     summary BLOB NOT NULL, schedule TEXT NOT NULL,
     -- The run that it is compared with, or 0, and when it was last created or compared with.
@@ -67,8 +67,9 @@ constexpr std::array kMigrations = {R"sql(
     steady INTEGER NOT NULL, point BLOB NOT NULL, PRIMARY KEY (series, run));
   CREATE TABLE mutes (subjects TEXT PRIMARY KEY, until INTEGER NOT NULL, reason TEXT NOT NULL);
 
-  -- `triggered` is the pool of a trigger that has yet to fire. `ended`, `outcome` and `succeeded`
-  -- are of the runs that have ended in any way, and `finished_run` is the last that ran to its end.
+  -- `triggered` is the pool of a trigger that has yet to fire. `ended` and `outcome` are of the last
+  -- run that ended in any way, and `succeeded` is when one last ended well. `finished_run` is the
+  -- last run that was neither cancelled nor refused.
   CREATE TABLE schedules (
     name TEXT PRIMARY KEY, next INTEGER NOT NULL, triggered TEXT,
     last_run INTEGER NOT NULL DEFAULT 0, finished_run INTEGER NOT NULL DEFAULT 0,

@@ -9,16 +9,19 @@
 
 namespace gradgate {
 
-// Brings the tables up to this release's version. Refuses a store from a newer release, untouched.
+// Brings the tables up to this release's version. Refuses a store from a newer release, and
+// leaves it unchanged.
 absl::Status Migrate(Database& database);
 
-// Both refuse a newer release's. The second also takes an empty database, as version 0.
+// Both return the store's version, and fail if it is from a newer release. The second also accepts
+// an empty database, whose version is 0.
 absl::StatusOr<int> VersionOf(Transaction& store);
 absl::StatusOr<int> PrepareVersions(Transaction& store);
 
+// Applies the migrations between two versions.
 void Upgrade(Transaction& store, int from, int to);
 
-// All but the one that holds the version.
+// The tables' names, without `migrations`.
 std::vector<std::string> TablesOf(int version);
 
 }  // namespace gradgate

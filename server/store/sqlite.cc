@@ -60,11 +60,11 @@ Value Cell(sqlite3_stmt* statement, int column) {
 }
 
 // One connection. Not thread-safe.
-class Link final : private Transaction {
+class SqliteConnection final : private Transaction {
  public:
-  explicit Link(std::string path) : path_(std::move(path)) {}
+  explicit SqliteConnection(std::string path) : path_(std::move(path)) {}
 
-  ~Link() override {
+  ~SqliteConnection() override {
     for (const auto& [sql, statement] : statements_) sqlite3_finalize(statement);
     sqlite3_close(connection_);
   }
@@ -109,13 +109,14 @@ class Link final : private Transaction {
 
   void Send(std::string_view sql, std::span<const Value> parameters,
             const Visitor* visit) override {
-    if (!status_.ok() || sql == kLockOutWriters) return;
+    if (!status_.ok() || sql == db::kLockOutWriters) return;
     sqlite3_stmt*& statement = statements_[sql];
     if (statement == nullptr) {
-      // A writer has every row to itself.
-      const std::string own =
+      // SQLite has one writer at a time, and so no row locks.
+      const std::string translated =
           absl::StrReplaceAll(sql, {{"$", "?"}, {" FOR UPDATE SKIP LOCKED", ""}});
-      if (sqlite3_prepare_v2(connection_, own.c_str(), -1, &statement, nullptr) != SQLITE_OK) {
+      if (sqlite3_prepare_v2(connection_, translated.c_str(), -1, &statement, nullptr) !=
+          SQLITE_OK) {
         status_ = Error();
         return;
       }
@@ -134,8 +135,8 @@ class Link final : private Transaction {
 
   absl::Status Error() const {
     const int code = sqlite3_errcode(connection_);
-    const bool passing = code == SQLITE_BUSY || code == SQLITE_FULL || code == SQLITE_IOERR;
-    return {passing ? absl::StatusCode::kUnavailable : absl::StatusCode::kInternal,
+    const bool transient = code == SQLITE_BUSY || code == SQLITE_FULL || code == SQLITE_IOERR;
+    return {transient ? absl::StatusCode::kUnavailable : absl::StatusCode::kInternal,
             absl::StrCat("the store ", path_, ": ", sqlite3_errmsg(connection_))};
   }
 
@@ -145,14 +146,15 @@ class Link final : private Transaction {
   absl::flat_hash_map<std::string, sqlite3_stmt*> statements_;
 };
 
-// One connection writes, and each reader has another.
+// Has one connection for all writes, and one for each concurrent reader.
 class Sqlite final : public Database {
  public:
   explicit Sqlite(const std::string& path) : path_(path), writer_(path) {}
 
   absl::Status Open() {
     if (path_ != kInMemory) {
-      // Exclusive, since closing a file that this process has open would drop SQLite's locks.
+      // With O_EXCL an existing file is not opened. Closing it would drop the locks that SQLite
+      // holds on it in this process.
       const int created = open(path_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
       if (created >= 0) close(created);
     }
@@ -164,9 +166,9 @@ class Sqlite final : public Database {
       const std::lock_guard lock(writing_);
       return writer_.Transact(access, body);
     }
-    std::unique_ptr<Link> reader = readers_.Take();
+    std::unique_ptr<SqliteConnection> reader = readers_.Take();
     if (!reader) {
-      reader = std::make_unique<Link>(path_);
+      reader = std::make_unique<SqliteConnection>(path_);
       RETURN_IF_ERROR(reader->Open());
     }
     absl::Status status = reader->Transact(access, body);
@@ -177,8 +179,8 @@ class Sqlite final : public Database {
  private:
   const std::string path_;
   std::mutex writing_;
-  Link writer_;
-  Pool<Link> readers_;
+  SqliteConnection writer_;
+  ConnectionPool<SqliteConnection> readers_;
 };
 
 }  // namespace

@@ -13,6 +13,7 @@
 namespace gradgate {
 namespace {
 
+// The most that Transaction::Insert puts in one statement.
 constexpr size_t kRowsAtOnce = 64;
 
 bool IsPostgres(std::string_view url) {

@@ -1,4 +1,4 @@
-// Opening, backing up and moving a store, whichever its engine.
+// Opening, backing up and moving a store, whichever its engine. Thread-safe.
 #pragma once
 
 #include <memory>
@@ -12,8 +12,8 @@ namespace gradgate {
 // `url` is a path, sqlite://PATH or postgresql://.... Leaves the tables as they are.
 absl::StatusOr<std::unique_ptr<Database>> OpenDatabase(const std::string& url);
 
-// Copies all of one moment of `from`, which may be in use, to `to`, which must have no tables of
-// ours. Copies nothing if it fails. Returns the number of runs.
+// Copies a snapshot of `from`, which may be in use, to `to`, which must have none of gradgate's
+// tables. Copies nothing if it fails. Returns the number of runs.
 absl::StatusOr<int64_t> CopyStore(const std::string& from, const std::string& to);
 
 }  // namespace gradgate

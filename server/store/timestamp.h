@@ -1,4 +1,4 @@
-// Times as the API and as the store hold them.
+// Converts a time for the API's messages, at the store's resolution of a microsecond.
 #pragma once
 
 #include <google/protobuf/timestamp.pb.h>

@@ -1,13 +1,18 @@
+// The lock that lets only one transaction at a time write to a store.
 #pragma once
 
 #include <string_view>
 
-namespace gradgate {
+#include "server/store/database.h"
 
-// The statement that makes writers take turns. A transaction of the kind kLease that starts with it
-// may write anything, and is still not flushed. SQLite, which has one writer anyway, ignores it.
+namespace gradgate::db {
+
+// PostgreSQL starts each kWrite transaction with this. SQLite has only one writer, and ignores it.
 inline constexpr std::string_view kLockOutWriters =
     "SELECT 1 FROM pg_advisory_xact_lock(hashtext('gradgate'), "
     "hashtext(coalesce(current_schema(), '')))";
 
-}  // namespace gradgate
+// A kLease transaction that starts with this may write anything. It is still not flushed.
+inline void LockOutWriters(Transaction& store) { store.Run(kLockOutWriters, {}); }
+
+}  // namespace gradgate::db

@@ -7,8 +7,8 @@
 namespace gradgate {
 namespace {
 
-absl::StatusOr<Failures::Counts> Count(Database& database, const v1::Run& run) {
-  Failures::Counts counts;
+absl::StatusOr<FailureCounter::Counts> CountOneRun(Database& database, const v1::Run& run) {
+  FailureCounter::Counts counts;
   RETURN_IF_ERROR(ReadResults(database, run.id(), 0, [&](const v1::Run& page) {
     for (const v1::Result& result : page.results()) {
       if (!Wrong(result.verdict())) continue;
@@ -21,15 +21,15 @@ absl::StatusOr<Failures::Counts> Count(Database& database, const v1::Run& run) {
 
 }  // namespace
 
-absl::StatusOr<Failures::Counts> Failures::In(Database& database,
-                                              const std::vector<v1::Run>& runs) {
+absl::StatusOr<FailureCounter::Counts> FailureCounter::Count(Database& database,
+                                                             const std::vector<v1::Run>& runs) {
   const absl::MutexLock lock(mutex_);
   std::map<std::string, Counts> before = std::exchange(by_run_, {});
   Counts all;
   for (const v1::Run& run : runs) {
     if (OutcomeOf(run) != Outcome::kWrong) continue;
     if (!before.contains(run.id())) {
-      ASSIGN_OR_RETURN(before[run.id()], Count(database, run));
+      ASSIGN_OR_RETURN(before[run.id()], CountOneRun(database, run));
     }
     const Counts& counts = by_run_[run.id()] = std::move(before[run.id()]);
     all.insert(counts.begin(), counts.end());

@@ -1,4 +1,5 @@
-// What is wrong in each schedule's last finished run. Reads each run once. Thread-safe.
+// Counts the failed and crashed cases in each schedule's last finished run. Caches the counts, so
+// that each run is read once. Thread-safe.
 #pragma once
 
 #include <map>
@@ -12,7 +13,7 @@
 
 namespace gradgate {
 
-class Failures {
+class FailureCounter {
  public:
   struct Key {
     // These cases were wrong in the run before, too.
@@ -27,8 +28,8 @@ class Failures {
   // Numbers of cases, the new failures first.
   using Counts = std::map<Key, int>;
 
-  // `runs` are the summaries of finished runs. Those that are not among them are forgotten.
-  absl::StatusOr<Counts> In(Database& database, const std::vector<v1::Run>& runs);
+  // `runs` are the summaries of finished runs. Other runs are dropped from the cache.
+  absl::StatusOr<Counts> Count(Database& database, const std::vector<v1::Run>& runs);
 
  private:
   absl::Mutex mutex_;

@@ -55,7 +55,7 @@ std::string TokenOf(const httplib::Request& request) {
   return pair.substr(pair.find(':') + 1);
 }
 
-int StatusOf(const absl::Status& status) {
+int HttpStatusOf(const absl::Status& status) {
   switch (status.code()) {
     case absl::StatusCode::kOk: return StatusCode::OK_200;
     case absl::StatusCode::kNotFound: return StatusCode::NotFound_404;
@@ -64,17 +64,17 @@ int StatusOf(const absl::Status& status) {
   }
 }
 
-void Say(httplib::Response& response, int status, std::string_view text) {
+void RespondWithText(httplib::Response& response, int status, std::string_view text) {
   response.status = status;
   response.set_content(absl::StrCat(text, "\n"), "text/plain; charset=utf-8");
 }
 
-class Listener final : public HttpServer {
+class HttplibServer final : public HttpServer {
  public:
-  Listener(Database& database, Options options)
+  HttplibServer(Database& database, Options options)
       : options_(std::move(options)), metrics_(database), site_(database) {}
 
-  ~Listener() override {
+  ~HttplibServer() override {
     if (server_) server_->stop();
   }
 
@@ -90,7 +90,7 @@ class Listener final : public HttpServer {
                                                      options_.certificate_file, " and the key ",
                                                      options_.key_file));
     }
-    // The default is SO_REUSEPORT, with which two servers would share a port without a word.
+    // The default is SO_REUSEPORT, with which two servers would share a port without any error.
     server_->set_socket_options(
         [](int socket) { httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEADDR, 1); });
     server_->set_tcp_nodelay(true);
@@ -117,18 +117,21 @@ class Listener final : public HttpServer {
   void Answer(const httplib::Request& request, httplib::Response& response) {
     if (request.method != "GET" && request.method != "HEAD") {
       response.set_header("Allow", "GET, HEAD");
-      return Say(response, StatusCode::MethodNotAllowed_405, "This port only reads.");
+      return RespondWithText(response, StatusCode::MethodNotAllowed_405, "This port only reads.");
     }
-    if (request.path == "/healthz") return Say(response, StatusCode::OK_200, "ok");
+    if (request.path == "/healthz") return RespondWithText(response, StatusCode::OK_200, "ok");
     if (options_.authorize && !options_.authorize(TokenOf(request))) {
       response.set_header("WWW-Authenticate", R"(Basic realm="gradgate")");
-      return Say(response, StatusCode::Unauthorized_401,
-                 "Give a token: as the password, with any user name, or as a bearer token.");
+      return RespondWithText(
+          response, StatusCode::Unauthorized_401,
+          "Give a token: as the password, with any user name, or as a bearer token.");
     }
-    // Any web site can point a name of its own at loopback, and then read what it answers.
+    // Prevents DNS rebinding, in which a web site points its own name at loopback to read this
+    // port.
     if (!options_.authorize && IsLoopback(options_.host) && !IsLoopback(HostOf(request))) {
-      return Say(response, StatusCode::Forbidden_403,
-                 "With no token, this port answers only as localhost or a loopback address.");
+      return RespondWithText(
+          response, StatusCode::Forbidden_403,
+          "With no token, this port answers only as localhost or a loopback address.");
     }
     if (request.path == "/metrics") {
       return response.set_content(prometheus::TextSerializer().Serialize(metrics_.Collect()),
@@ -137,11 +140,12 @@ class Listener final : public HttpServer {
     Site::Response page = site_.Answer(
         {request.path, {request.params.begin(), request.params.end()}, RpcAddress(request)});
     if (!page.location.empty()) return response.set_redirect(page.location);
-    response.status = StatusOf(page.status);
+    response.status = HttpStatusOf(page.status);
     response.set_content(std::move(page.html), "text/html; charset=utf-8");
   }
 
-  // As the caller would reach it. It goes into commands, so it is nothing but a name and a port.
+  // The gRPC address as the caller would reach it. Pages show it in shell commands, so a Host
+  // header with any special character is not used.
   std::string RpcAddress(const httplib::Request& request) const {
     if (options_.rpc_port == 0) return "";
     const std::string host = HostOf(request);
@@ -162,7 +166,7 @@ class Listener final : public HttpServer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(Database& database, Options options) {
-  auto listener = std::make_unique<Listener>(database, std::move(options));
+  auto listener = std::make_unique<HttplibServer>(database, std::move(options));
   RETURN_IF_ERROR(listener->Listen());
   return listener;
 }

@@ -1,4 +1,5 @@
 // The coordinator's HTTP port, served on its own threads until destroyed. It only reads the store.
+// Thread-safe.
 #pragma once
 
 #include <functional>
@@ -14,13 +15,13 @@ namespace gradgate {
 class HttpServer {
  public:
   struct Options {
-    // As an Endpoint's. Port 0 takes a free one.
+    // As in Endpoint. Port 0 takes a free one.
     std::string host;
     int port = 0;
     // In PEM. Empty: plain HTTP.
     std::string certificate_file;
     std::string key_file;
-    // Given the bearer token or the Basic password of each request but /healthz, on any thread.
+    // Called on any thread with the bearer token or Basic password of each request except /healthz.
     // Empty: no token is needed, and on loopback the Host header must name loopback too.
     std::function<bool(std::string_view token)> authorize;
     // The gRPC port on the same host, for the commands that pages show. Zero: they are local ones.

@@ -9,11 +9,13 @@
 
 #include "common/names.h"
 #include "common/outcome.h"
-#include "server/regression/history.h"
-#include "server/queue/leases.h"
 #include "server/queue/workers.h"
-#include "server/queue/run_record.h"
+#include "server/regression/history.h"
+#include "server/store/history.h"
+#include "server/store/jobs.h"
 #include "server/store/metrics.h"
+#include "server/store/runs.h"
+#include "server/store/schedules.h"
 
 namespace gradgate {
 namespace {
@@ -26,18 +28,13 @@ prometheus::Family<prometheus::Gauge>& Gauges(Registry& registry, const char* na
   return prometheus::BuildGauge().Name(name).Help(help).Register(registry);
 }
 
-template <typename Enum>
-std::string NameIn(const Value& cell) {
-  return Name(static_cast<Enum>(cell.Int()));
-}
+// Prometheus has only doubles.
+double Count(int64_t count) { return static_cast<double>(count); }
 
-double Count(const Value& cell) { return static_cast<double>(cell.Int()); }
+double UnixSeconds(absl::Time time) { return Count(absl::ToUnixMicros(time)) * 1e-6; }
 
-// The labels of a row that starts with subject, dtype and device, and `more`.
-Labels SubjectLabels(const Row& row, Labels more = {}) {
-  more.insert({{"subject", row[0].Text()},
-               {"dtype", NameIn<v1::Dtype>(row[1])},
-               {"device", row[2].Text()}});
+Labels SubjectLabels(const db::SubjectKey& key, Labels more = {}) {
+  more.insert({{"subject", key.subject}, {"dtype", Name(key.dtype)}, {"device", key.device}});
   return more;
 }
 
@@ -49,22 +46,20 @@ void CollectFleet(Transaction& store, Registry& registry) {
     workers.Add({{"device", device}});
     for (const char* state : {"queued", "leased"}) jobs.Add({{"device", device}, {"state", state}});
   }
-  for (const Depth& depth : QueueDepths(store)) {
+  for (const db::QueueDepth& depth : db::QueueDepths(store)) {
     const std::string device = depth.device.empty() ? "cpu" : depth.device;
-    jobs.Add({{"device", device}, {"state", "queued"}})
-        .Increment(static_cast<double>(depth.queued));
-    jobs.Add({{"device", device}, {"state", "leased"}})
-        .Increment(static_cast<double>(depth.leased));
+    jobs.Add({{"device", device}, {"state", "queued"}}).Increment(Count(depth.queued));
+    jobs.Add({{"device", device}, {"state", "leased"}}).Increment(Count(depth.leased));
   }
   for (const v1::Worker& worker : LiveWorkers(store, "", store.now())) {
     slots.Increment(worker.slots());
-    for (const std::string& device : worker.devices())
+    for (const std::string& device : worker.devices()) {
       workers.Add({{"device", device}}).Increment();
+    }
   }
   auto& runs = Gauges(registry, "gradgate_runs", "Stored runs.");
-  for (const Row& row :
-       store.Run("SELECT state, count(*) FROM runs WHERE pool = '' GROUP BY 1", {})) {
-    runs.Add({{"state", NameIn<v1::State>(row[0])}}).Set(Count(row[1]));
+  for (const auto& [state, count] : db::RunCounts(store)) {
+    runs.Add({{"state", Name(state)}}).Set(Count(count));
   }
 }
 
@@ -73,13 +68,7 @@ void CollectWaits(Transaction& store, Registry& registry) {
                        "The longest that a run with queued jobs has gone without a lease.");
   for (const std::string device : {"cpu", "cuda"}) {
     auto& longest = waits.Add({{"device", device}});
-    for (const Row& row :
-         store.Run("SELECT created, served FROM runs WHERE state = $1 AND pool = '' AND 1 = "
-                   "(SELECT 1 FROM jobs WHERE run = runs.number AND token = 0 "
-                   "AND device IN ($2, $3) LIMIT 1)",
-                   // Any worker can take a discovery, which names no device.
-                   {v1::STATE_RUNNING, device, device == "cpu" ? std::string() : device})) {
-      const absl::Time since = absl::FromUnixMicros(std::max(row[0].Int(), row[1].Int()));
+    for (const absl::Time since : db::WaitingSince(store, device)) {
       longest.Set(std::max(longest.Value(), absl::ToDoubleSeconds(store.now() - since)));
     }
   }
@@ -94,56 +83,45 @@ void CollectTotals(Transaction& store, Registry& registry) {
                         .Name("gradgate_case_duration_seconds")
                         .Help("Time taken to check or to time one case.")
                         .Register(registry);
-  const std::vector<double> bounds(kDurationBuckets.begin(), kDurationBuckets.end());
-  for (const Row& row :
-       store.Run("SELECT verdict, dtype, device, bucket, results, seconds FROM totals", {})) {
+  const std::vector<double> bounds(db::kDurationBuckets.begin(), db::kDurationBuckets.end());
+  for (const db::Total& total : db::Totals(store)) {
     results
-        .Add({{"verdict", NameIn<v1::Verdict>(row[0])},
-              {"dtype", NameIn<v1::Dtype>(row[1])},
-              {"device", row[2].Text()}})
-        .Increment(Count(row[4]));
+        .Add({{"verdict", Name(total.verdict)},
+              {"dtype", Name(total.dtype)},
+              {"device", total.device}})
+        .Increment(Count(total.results));
     std::vector<double> increments(bounds.size() + 1);
-    increments.at(row[3].Int()) = Count(row[4]);
-    durations.Add({{"device", row[2].Text()}}, bounds).ObserveMultiple(increments, row[5].Real());
+    increments.at(total.bucket) = Count(total.results);
+    durations.Add({{"device", total.device}}, bounds).ObserveMultiple(increments, total.seconds);
   }
 }
 
 void CollectSubjects(Transaction& store, Registry& registry) {
   auto& cases = Gauges(registry, "gradgate_subject_cases", "Cases by their latest verdict.");
-  // Failures first, so that the cap never hides one behind passes.
-  for (const Row& row : store.Run("SELECT subject, dtype, device, verdict, count(*) FROM "
-                                  "latest_checks GROUP BY 1, 2, 3, 4 "
-                                  "ORDER BY verdict IN ($2, $3) DESC, max(updated) DESC LIMIT $1",
-                                  {kMaxSeries, v1::VERDICT_FAIL, v1::VERDICT_CRASH})) {
-    cases.Add(SubjectLabels(row, {{"verdict", NameIn<v1::Verdict>(row[3])}})).Set(Count(row[4]));
+  for (const db::VerdictCount& count : db::LatestVerdicts(store, kMaxSeries)) {
+    cases.Add(SubjectLabels(count.key, {{"verdict", Name(count.verdict)}})).Set(Count(count.cases));
   }
   auto& errors =
       Gauges(registry, "gradgate_gradient_error_ratio",
              "Largest gradient disagreement in the latest checks, over its typical size.");
   auto& resolutions = Gauges(registry, "gradgate_gradient_resolution_ratio",
                              "Coarsest resolution of the latest gradient checks.");
-  for (const Row& row :
-       store.Run("SELECT subject, dtype, device, max(error), max(resolution) FROM latest_checks "
-                 "WHERE error IS NOT NULL GROUP BY 1, 2, 3 ORDER BY max(updated) DESC LIMIT $1",
-                 {kMaxSeries})) {
-    errors.Add(SubjectLabels(row)).Set(row[3].Real());
-    resolutions.Add(SubjectLabels(row)).Set(row[4].Real());
+  for (const db::GradientAccuracy& accuracy : db::LatestGradientAccuracies(store, kMaxSeries)) {
+    errors.Add(SubjectLabels(accuracy.key)).Set(accuracy.error);
+    resolutions.Add(SubjectLabels(accuracy.key)).Set(accuracy.resolution);
   }
   auto& timings = Gauges(registry, "gradgate_timing_seconds", "Latest median time of one call.");
-  for (const Row& row :
-       store.Run("SELECT subject, dtype, device, case_name, mode, variant, phase, seconds "
-                 "FROM latest_timings ORDER BY updated DESC LIMIT $1",
-                 {kMaxSeries})) {
+  for (const db::LatestTiming& timing : db::LatestTimings(store, kMaxSeries)) {
     timings
-        .Add(SubjectLabels(row, {{"case", row[3].Text()},
-                                 {"mode", NameIn<v1::Mode>(row[4])},
-                                 {"variant", NameIn<v1::Variant>(row[5])},
-                                 {"phase", NameIn<v1::Phase>(row[6])}}))
-        .Set(row[7].Real());
+        .Add(SubjectLabels(timing.key, {{"case", timing.case_name},
+                                        {"mode", Name(timing.mode)},
+                                        {"variant", Name(timing.variant)},
+                                        {"phase", Name(timing.phase)}}))
+        .Set(timing.seconds);
   }
 }
 
-// Returns the last finished run of each.
+// Returns each schedule's last finished run.
 std::vector<v1::Run> CollectSchedules(Transaction& store, Registry& registry) {
   std::vector<v1::Run> finished;
   auto& outcomes = Gauges(registry, "gradgate_schedule_outcome",
@@ -158,36 +136,35 @@ std::vector<v1::Run> CollectSchedules(Transaction& store, Registry& registry) {
       Gauges(registry, "gradgate_schedule_results", "Results of its last finished run.");
   auto& changes =
       Gauges(registry, "gradgate_schedule_comparisons", "Comparisons of its last finished run.");
-  for (const Row& row :
-       store.Run("SELECT name, next, ended, succeeded, outcome, finished_run FROM schedules", {})) {
-    const Labels::value_type name("schedule", row[0].Text());
-    next.Add({name}).Set(Count(row[1]) * 1e-6);
-    ended.Add({name}).Set(Count(row[2]) * 1e-6);
-    succeeded.Add({name}).Set(Count(row[3]) * 1e-6);
-    for (int outcome = 0; outcome <= static_cast<int>(Outcome::kNoAnswer); ++outcome) {
-      outcomes.Add({name, {"outcome", std::string(OutcomeName(static_cast<Outcome>(outcome)))}})
-          .Set(row[2].Int() != 0 && row[4].Int() == outcome ? 1 : 0);
+  for (const db::ScheduleStatus& schedule : db::ScheduleStatuses(store)) {
+    const Labels::value_type name("schedule", schedule.name);
+    next.Add({name}).Set(UnixSeconds(schedule.next));
+    ended.Add({name}).Set(UnixSeconds(schedule.last_end));
+    succeeded.Add({name}).Set(UnixSeconds(schedule.last_success));
+    for (int value = 0; value <= static_cast<int>(Outcome::kNoAnswer); ++value) {
+      const auto outcome = static_cast<Outcome>(value);
+      outcomes.Add({name, {"outcome", std::string(OutcomeName(outcome))}})
+          .Set(schedule.last_outcome == outcome ? 1 : 0);
     }
-    const RunRecord run = RunRecord::Load(store, row[5].Int());
-    for (const auto& [verdict, count] : run.summary().verdicts())
+    const v1::Run& run =
+        finished.emplace_back(db::LoadRun(store, schedule.last_finished_run).summary);
+    for (const auto& [verdict, count] : run.verdicts()) {
       verdicts.Add({name, {"verdict", verdict}}).Set(count);
-    for (const auto& [change, count] : run.summary().changes())
+    }
+    for (const auto& [change, count] : run.changes()) {
       changes.Add({name, {"change", change}}).Set(count);
-    finished.push_back(run.summary());
+    }
   }
   return finished;
 }
 
-void CollectFailures(const Failures::Counts& counts, Registry& registry) {
+void CollectFailures(const FailureCounter::Counts& counts, Registry& registry) {
   auto& failures = Gauges(registry, "gradgate_schedule_failures",
                           "Cases that failed or crashed in the schedule's last finished run.");
   for (const auto& [key, count] : counts | std::views::take(kMaxSeries)) {
     failures
-        .Add({{"schedule", key.schedule},
-              {"subject", key.subject},
-              {"dtype", Name(key.dtype)},
-              {"device", key.device},
-              {"age", key.old ? "old" : "new"}})
+        .Add(SubjectLabels({key.subject, key.dtype, key.device},
+                           {{"schedule", key.schedule}, {"age", key.old ? "old" : "new"}}))
         .Set(count);
   }
 }
@@ -196,26 +173,17 @@ void CollectSlowdowns(Transaction& store, Registry& registry) {
   auto& slowdowns = Gauges(
       registry, "gradgate_slowdown_ratio",
       "Time over the baseline's, of confirmed slowdowns that are neither accepted nor muted.");
-  // Only what the last finished run timed, so that a subject that has left the suite leaves this
-  // too.
-  for (const Row& row : store.Run(
-           "SELECT description, ratio FROM series JOIN schedules ON name = series.schedule "
-           "WHERE change = $1 AND EXISTS (SELECT 1 FROM points WHERE points.series = series.number "
-           "AND run >= finished_run) ORDER BY ratio DESC LIMIT $2",
-           {v1::CHANGE_SLOWER, kMaxSeries})) {
-    const auto series = store.Parse<v1::Series>(row[0]);
+  for (const auto& [series, ratio] : db::Slowdowns(store, kMaxSeries)) {
     const v1::Result& of = series.of();
     if (Muted(store, of.subject(), of.case_(), store.now())) continue;
-    auto& worst = slowdowns.Add({{"schedule", series.schedule()},
-                                 {"subject", of.subject()},
-                                 {"dtype", Name(of.dtype())},
-                                 {"device", of.device()},
-                                 {"phase", Name(series.phase())}});
-    worst.Set(std::max(worst.Value(), row[1].Real()));
+    auto& worst = slowdowns.Add(
+        SubjectLabels({of.subject(), of.dtype(), of.device()},
+                      {{"schedule", series.schedule()}, {"phase", Name(series.phase())}}));
+    worst.Set(std::max(worst.Value(), ratio));
   }
 }
 
-absl::Status CollectAll(Database& database, Failures& failures, Registry& registry) {
+absl::Status CollectAll(Database& database, FailureCounter& failures, Registry& registry) {
   std::vector<v1::Run> finished;
   RETURN_IF_ERROR(database.Transact(Database::Access::kRead, [&](Transaction& store) {
     CollectFleet(store, registry);
@@ -226,7 +194,7 @@ absl::Status CollectAll(Database& database, Failures& failures, Registry& regist
     CollectSlowdowns(store, registry);
     return absl::OkStatus();
   }));
-  ASSIGN_OR_RETURN(const Failures::Counts counts, failures.In(database, finished));
+  ASSIGN_OR_RETURN(const FailureCounter::Counts counts, failures.Count(database, finished));
   CollectFailures(counts, registry);
   return absl::OkStatus();
 }
@@ -236,7 +204,7 @@ absl::Status CollectAll(Database& database, Failures& failures, Registry& regist
 std::vector<prometheus::MetricFamily> Metrics::Collect() const {
   Registry all, none;
   const bool read = CollectAll(database_, failures_, all).ok();
-  // Half a scrape would read as a fleet that has no workers.
+  // After an error no partial values are exported: they would look like a fleet with no workers.
   Registry& registry = read ? all : none;
   Gauges(registry, "gradgate_store_up", "Whether the store could be read for this scrape.")
       .Add({})

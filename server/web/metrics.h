@@ -22,7 +22,7 @@ class Metrics {
 
  private:
   Database& database_;
-  mutable Failures failures_;
+  mutable FailureCounter failures_;
 };
 
 }  // namespace gradgate

@@ -1,4 +1,4 @@
-// Reads the store as a client would: through the bodies of the API's calls.
+// Reads the store as a client would: through the bodies of the API's calls. Thread-safe.
 #pragma once
 
 #include <string>
@@ -15,7 +15,8 @@ auto Read(Database& database, Handler handler, const Request& request) {
                           [&](Transaction& store) { return handler(store, request, now); });
 }
 
-// Hands `visit` the run with each page of its results after the first `cursor`, and at least once.
+// Calls `visit` with the run and one page of its results at a time, skipping the first `cursor`
+// results. It is called at least once.
 // Each page is a transaction, so that workers are not kept waiting for the store.
 template <typename Visit>
 absl::Status ReadResults(Database& database, const std::string& id, int64_t cursor, Visit visit) {

@@ -22,6 +22,7 @@ void Prepend(Field* earlier, Field* later) {
   later->Swap(earlier);
 }
 
+// Adds the next page of results to `run`, and takes its summary from that page.
 void Append(v1::Run& page, v1::Run& run) {
   for (v1::Result& result : *page.mutable_results()) {
     if (!Noteworthy(result)) Free(result.mutable_checks());
@@ -48,7 +49,7 @@ absl::Status RunCache::With(const std::string& id,
   RETURN_IF_ERROR(
       ReadResults(database_, id, run.results_size(), [&](v1::Run& page) { Append(page, run); }));
   visit(run);
-  // `id` may have been only the start of one.
+  // If `id` was only a prefix, the cache may still have an older copy under the full id.
   runs_.remove_if([&](const v1::Run& kept) { return kept.id() == run.id(); });
   runs_.push_front(std::move(run));
   if (runs_.size() > kRunsKept) runs_.pop_back();

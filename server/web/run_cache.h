@@ -1,5 +1,5 @@
-// The runs whose pages were opened last, with no more of each result than such a page shows. A
-// stored result never changes, so each is read once however often a live page asks. Thread-safe.
+// Caches the runs whose pages were opened last, with only the fields that a run's page shows. A
+// stored result never changes, so each is read once however often a page refreshes. Thread-safe.
 #pragma once
 
 #include <functional>
@@ -17,7 +17,7 @@ class RunCache {
  public:
   explicit RunCache(Database& database) : database_(database) {}
 
-  // Brings the run up to date and shows it to `visit`. Other callers wait meanwhile.
+  // Brings the run up to date and passes it to `visit`. Other callers wait meanwhile.
   absl::Status With(const std::string& id, const std::function<void(const v1::Run&)>& visit);
 
  private:

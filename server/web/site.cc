@@ -7,10 +7,10 @@
 #include "absl/strings/strip.h"
 #include "common/names.h"
 #include "common/text.h"
-#include "server/regression/history.h"
-#include "server/web/reading.h"
 #include "report/html/views.h"
+#include "server/regression/history.h"
 #include "server/schedule/schedules.h"
+#include "server/web/reading.h"
 
 namespace gradgate {
 namespace {
@@ -18,13 +18,13 @@ namespace {
 using html::Page;
 
 constexpr int kRunsListed = 50;
-// Among which a schedule's last finished run is looked for.
+// A schedule's last finished run is looked for among this many latest runs.
 constexpr int kRunsSearched = 1000;
 
-// One request.
-class Visit {
+// Answers one request.
+class RequestHandler {
  public:
-  Visit(Database& database, RunCache& runs, const Site::Request& request)
+  RequestHandler(Database& database, RunCache& runs, const Site::Request& request)
       : database_(database), runs_(runs), request_(request), links_{request.server} {}
 
   Site::Response Answer() const {
@@ -46,7 +46,8 @@ class Visit {
 
  private:
   Site::Response Show(const absl::StatusOr<Page>& page) const {
-    return {page.status(), html::Document(page.ok() ? *page : html::ErrorPage(page.status()), links_)};
+    return {page.status(),
+            html::Document(page.ok() ? *page : html::ErrorPage(page.status()), links_)};
   }
 
   std::string Parameter(const char* name) const {
@@ -124,7 +125,8 @@ class Visit {
     return html::HistoryPage(request, history, links_);
   }
 
-  // Where an alert leads, which knows no run. One about a subject is about the last finished run.
+  // An alert's link names a schedule and no run, so it is redirected to the schedule's last run.
+  // With a subject, it goes to the last finished run, because such alerts are computed from that.
   absl::StatusOr<std::string> LastRunOf(const std::string& name) const {
     ASSIGN_OR_RETURN(const auto all, Read(database_, EditSchedules, v1::ScheduleRequest()));
     const auto schedule = std::ranges::find(all.schedules(), name, &v1::Schedule::name);
@@ -153,7 +155,7 @@ class Visit {
 }  // namespace
 
 Site::Response Site::Answer(const Request& request) {
-  return Visit(database_, runs_, request).Answer();
+  return RequestHandler(database_, runs_, request).Answer();
 }
 
 }  // namespace gradgate

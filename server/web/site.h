@@ -1,4 +1,4 @@
-// Which page an address means, and what it reads from the store. Thread-safe.
+// Routes a URL to its page, and reads what the page shows from the store. Thread-safe.
 #pragma once
 
 #include <map>
@@ -16,14 +16,14 @@ class Site {
     // Both are decoded.
     std::string path;
     std::multimap<std::string, std::string> query;
-    // As in Links.
+    // As in html::Links.
     std::string server;
   };
   struct Response {
     // If it is not OK, `html` says so too.
     absl::Status status;
     std::string html;
-    // Where to go instead.
+    // Unless it is empty, the response is a redirect to here.
     std::string location;
   };
 

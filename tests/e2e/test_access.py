@@ -1,4 +1,4 @@
-"""TLS and tokens, as a keeper sets them up. Off loopback means this machine's wildcard address."""
+"""TLS and tokens, as an administrator sets them up. Off loopback means this machine's wildcard address."""
 
 import re
 import ssl

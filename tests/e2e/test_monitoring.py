@@ -62,7 +62,7 @@ def watched(tmp_path_factory):
         second.start_server()
         prometheus = Prometheus(cli, [cli.http, second.http])
         cli.start_worker()
-        # A schedule that is well, beside one that is not.
+        # One schedule that passes, and one that fails.
         (folder / "well.yaml").write_text("subjects: nn.ReLU/default\nchecks: forward\n")
         cli.run("schedule", "add", "well", "well.yaml", "--cron", "0 2 29 2 *")
         cli.run("schedule", "trigger", "well")
@@ -100,7 +100,7 @@ def test_every_query_has_data_and_counts_a_second_coordinator_once(watched, path
             if title == "Coordinators":
                 assert (both, alone) == ([2], [1])
             elif "rate(" in query or "time()" in query:
-                # These move between the two questions, and between the two scrapes.
+                # These change between the two queries, and between the two scrapes.
                 assert sum(both) < 1.5 * sum(alone) + 5 * ("time()" in query), title
             else:
                 assert sorted(both) == sorted(alone), title

@@ -5,16 +5,19 @@
 
 #include "common/secrets.h"
 #include "common/verdicts.h"
-#include "server/queue/maintenance.h"
 #include "server/queue/leases.h"
+#include "server/queue/maintenance.h"
 #include "server/queue/runs.h"
+#include "server/store/jobs.h"
 #include "server/store/schema.h"
 #include "server/store/store.h"
 #include "tests/server/stores.h"
 
 namespace gradgate {
 
-inline Holder HolderOf(const v1::WorkRequest& request) { return Holder::Of("0", request.worker()); }
+inline LeaseHolder HolderOf(const v1::WorkRequest& request) {
+  return LeaseHolder::Of("0", request.worker());
+}
 
 inline absl::StatusOr<v1::WorkResponse> Work(Transaction& store, const v1::WorkRequest& request,
                                              absl::Time now) {
@@ -25,7 +28,9 @@ class QueueTest : public ::testing::Test {
  protected:
   using Lease = v1::WorkResponse::Lease;
 
-  QueueTest() { EXPECT_EQ(Migrate(*database_), absl::OkStatus()); }
+  explicit QueueTest(std::string url = NewStore()) : url_(std::move(url)) {
+    EXPECT_EQ(Migrate(*database_), absl::OkStatus());
+  }
 
   template <typename Handler, typename Request>
   auto Call(Handler handler, const Request& request) {
@@ -59,20 +64,20 @@ class QueueTest : public ::testing::Test {
     EXPECT_EQ(Call(Work, request).status(), absl::OkStatus());
   }
 
-  void HangUp(const v1::WorkRequest& request) {
+  void Disconnect(const v1::WorkRequest& request) {
     const absl::Status status =
         database_->Transact(Database::Access::kWrite, [&](Transaction& store) {
-          janitor_->NoteHangUp(store, HolderOf(request), now_);
+          maintenance_->OnDisconnect(store, HolderOf(request), now_);
           return absl::OkStatus();
         });
     EXPECT_EQ(status, absl::OkStatus());
   }
 
-  std::vector<Depth> Depths() {
+  std::vector<db::QueueDepth> Depths() {
     return database_
         ->Compute(Database::Access::kRead,
                   [](Transaction& store) {
-                    return absl::StatusOr<std::vector<Depth>>(QueueDepths(store));
+                    return absl::StatusOr<std::vector<db::QueueDepth>>(db::QueueDepths(store));
                   })
         .value();
   }
@@ -121,13 +126,13 @@ class QueueTest : public ::testing::Test {
   void Pass(absl::Duration time) {
     for (const absl::Time end = now_ + time; now_ < end;) {
       now_ += absl::Seconds(1);
-      EXPECT_EQ(janitor_->Tick(now_).status(), absl::OkStatus());
+      EXPECT_EQ(maintenance_->Tick(now_).status(), absl::OkStatus());
     }
   }
 
-  const std::string url_ = NewStore();
+  const std::string url_;
   std::unique_ptr<Database> database_ = OpenDatabase(url_).value();
-  std::unique_ptr<Janitor> janitor_ = std::make_unique<Janitor>(*database_);
+  std::unique_ptr<Maintenance> maintenance_ = std::make_unique<Maintenance>(*database_);
   absl::Time now_ = absl::FromUnixSeconds(1'800'000'000);
 };
 

@@ -17,13 +17,13 @@ from tests.support.service import ROOT, Gradgate, wait_until
 
 @functools.cache
 def program(name):
-    """A program of tests/BUILD.bazel, built now unless GRADGATE_TEST_PROGRAMS names its folder."""
+    """A program of this folder, built now unless GRADGATE_TEST_PROGRAMS names its folder."""
     if folder := os.environ.get("GRADGATE_TEST_PROGRAMS"):
         return Path(folder, name)
     subprocess.run(
-        [ROOT / "dev", "bazel", "build", "--config=quiet", f"//tests:{name}"], check=True
+        [ROOT / "dev", "bazel", "build", "--config=quiet", f"//tests/support:{name}"], check=True
     )
-    return (ROOT / "bazel-bin/tests" / name).resolve()
+    return (ROOT / "bazel-bin/tests/support" / name).resolve()
 
 
 def in_namespaces(*kinds):

@@ -12,8 +12,8 @@ function element(tag, attributes, ...children) {
   return made;
 }
 
-// Groups results into rows by `key`, the gravest rows first. A cell stands for its gravest result.
-// Verdicts are numbered from the gravest.
+// Groups results into rows by `key`, the worst rows first. A cell stands for its worst result.
+// Verdicts are numbered from the worst.
 function rowsOf(results, key, names) {
   const rows = new Map();
   for (const result of results) {
@@ -23,9 +23,9 @@ function rowsOf(results, key, names) {
     const row = rows.get(result[key]);
     row.results.push(result);
     row.verdict = Math.min(row.verdict, result.verdict);
-    const cell = (row.cells[result.column] ??= { gravest: result, alike: 0, all: 0 });
-    if (result.verdict < cell.gravest.verdict) Object.assign(cell, { gravest: result, alike: 0 });
-    if (result.verdict === cell.gravest.verdict) cell.alike++;
+    const cell = (row.cells[result.column] ??= { worst: result, alike: 0, all: 0 });
+    if (result.verdict < cell.worst.verdict) Object.assign(cell, { worst: result, alike: 0 });
+    if (result.verdict === cell.worst.verdict) cell.alike++;
     cell.all++;
   }
   const byName = new Intl.Collator("en", { numeric: true }).compare;
@@ -96,11 +96,11 @@ class Grid {
 
   cell(cell) {
     if (!cell) return element("td", {});
-    const verdict = this.data.verdicts[cell.gravest.verdict];
-    // What is milder than a pass is a skip, which "5/6 pass" would make look like a failure.
+    const verdict = this.data.verdicts[cell.worst.verdict];
+    // In a passing cell the other cases are skips, and "5/6 pass" would suggest a failure.
     const share = cell.alike < cell.all && verdict !== "pass" ? `/${cell.all}` : "";
     const count = cell.all > 1 ? cell.alike + share : "";
-    const id = `${this.data.run}-${cell.gravest.position}`;
+    const id = `${this.data.run}-${cell.worst.position}`;
     const attributes = { class: `badge ${verdict}` };
     if (!this.reported) attributes.href = `/results/${id}`;
     else if (this.reported.has(id)) attributes.href = `#${id}`;
@@ -143,7 +143,7 @@ class Grid {
 
 const grid = document.getElementById("filter") && new Grid(document.getElementById("filter"));
 
-// Fetches the page again and takes over the parts that have changed, until it is no longer live.
+// Fetches the page again and replaces the parts that have changed, until it is no longer live.
 async function refresh() {
   if (!document.hidden) {
     try {

@@ -1,11 +1,12 @@
-// What the HTTP port serves, where it takes a made-up store. tests/e2e has it in a browser.
+// The metrics and the pages, on made-up runs. tests/e2e opens the pages in a browser.
 #include <gmock/gmock.h>
 
+#include <cmath>
+
 #include "absl/time/clock.h"
-#include "report/text_table.h"
+#include "server/schedule/schedules.h"
 #include "server/web/metrics.h"
 #include "server/web/site.h"
-#include "server/schedule/schedules.h"
 #include "tests/server/queue_fixture.h"
 
 namespace gradgate {
@@ -14,10 +15,10 @@ namespace {
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-class HttpTest : public QueueTest {
+class WebTest : public QueueTest {
  protected:
   // Metrics read the real clock.
-  HttpTest() { now_ = absl::Now(); }
+  WebTest() { now_ = absl::Now(); }
 
   std::string Fire() {
     v1::ScheduleRequest request;
@@ -56,7 +57,7 @@ class HttpTest : public QueueTest {
   Site site_{*database_};
 };
 
-TEST_F(HttpTest, OldFailuresNeverCrowdOutANewOne) {
+TEST_F(WebTest, OldFailuresNeverCrowdOutANewOne) {
   Fire();
   FailAll(kMaxSeries + 10);
   EXPECT_EQ(Scrape("gradgate_schedule_failures").size(), kMaxSeries);
@@ -68,7 +69,7 @@ TEST_F(HttpTest, OldFailuresNeverCrowdOutANewOne) {
   EXPECT_EQ(std::ranges::count(failures, "new", age), 1);
 }
 
-TEST_F(HttpTest, TheQueuesWaitCountsFromTheLastLease) {
+TEST_F(WebTest, TheQueuesWaitCountsFromTheLastLease) {
   const auto longest = [&] {
     double seconds = 0;
     for (const auto& metric : Scrape("gradgate_queue_wait_seconds")) seconds += metric.gauge.value;
@@ -84,7 +85,7 @@ TEST_F(HttpTest, TheQueuesWaitCountsFromTheLastLease) {
   EXPECT_EQ(longest(), 0);
 }
 
-TEST_F(HttpTest, AnAlertsLinkPassesOverARunThatIsGoing) {
+TEST_F(WebTest, AnAlertsLinkPassesOverARunThatIsGoing) {
   const std::string finished = Fire();
   FailAll(1);
   const std::string going = Fire();
@@ -93,7 +94,7 @@ TEST_F(HttpTest, AnAlertsLinkPassesOverARunThatIsGoing) {
   EXPECT_EQ(site_.Answer({"/schedules/nightly"}).location, "/runs/" + going);
 }
 
-TEST_F(HttpTest, ARunThatWasOpenedWhileGoingEndsAsIfReadAtOnce) {
+TEST_F(WebTest, ARunThatWasOpenedWhileGoingEndsAsIfReadAtOnce) {
   const Site::Request request{"/runs/" + Start(3)};
   for (const Lease& lease : Take(From("a"), 3)) {
     EXPECT_THAT(site_.Answer(request).html, HasSubstr(" data-live>"));
@@ -105,16 +106,26 @@ TEST_F(HttpTest, ARunThatWasOpenedWhileGoingEndsAsIfReadAtOnce) {
   EXPECT_EQ(html, Site(*database_).Answer(request).html);
 }
 
-TEST(Tables, GiveASchedulesNextTimeInItsOwnZone) {
-  v1::Schedules schedules;
-  v1::Schedule& schedule = *schedules.add_schedules();
-  schedule.set_timezone("Europe/Berlin");
-  schedule.mutable_next()->set_seconds(3600);
-  EXPECT_THAT(SchedulesTable(schedules).back(), ::testing::Contains("1970-01-01 02:00 CET"));
-}
+TEST_F(WebTest, MetricsStayFiniteAndBoundedAndKeepFailures) {
+  Start(1);
+  const Lease lease = Take(From("a")).at(0);
+  v1::JobOutcome outcome;
+  for (int i = 0; i < kMaxSeries + 10; ++i) {
+    v1::Result& result = *outcome.add_results() = Passing(lease).results(0);
+    result.set_subject(std::to_string(i));
+    result.set_seconds(NAN);
+  }
+  outcome.mutable_results(kMaxSeries + 5)->set_verdict(v1::VERDICT_FAIL);
+  Report(From("a"), lease, outcome);
 
-TEST(Tables, LineUpInOtherScripts) {
-  EXPECT_EQ(TableText({{"größe", "a"}, {"名前", "b"}}), "größe  a\n名前   b\n");
+  std::map<std::string, std::vector<prometheus::ClientMetric>> families;
+  for (const auto& family : Metrics(*database_).Collect()) families[family.name] = family.metric;
+  EXPECT_EQ(families["gradgate_case_duration_seconds"].at(0).histogram.sample_sum, 0);
+  const auto& cases = families["gradgate_subject_cases"];
+  EXPECT_EQ(cases.size(), kMaxSeries);
+  EXPECT_EQ(std::ranges::count(cases, "fail",
+                               [](const auto& metric) { return metric.label.back().value; }),
+            1);
 }
 
 }  // namespace

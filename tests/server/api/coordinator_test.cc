@@ -4,10 +4,7 @@
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/impl/client_unary_call.h>
 
-#include <cmath>
-
-#include "server/web/metrics.h"
-#include "tests/server/queue_fixture.h"
+#include "tests/server/stores.h"
 
 namespace gradgate {
 namespace {
@@ -21,9 +18,7 @@ Coordinator::Options On(std::string listen) {
 TEST(Coordinator, AnswersOnlyWithTheToken) {
   const auto coordinator = Coordinator::Start(On("localhost:0")).value();
   const auto list = [&](const char* token) {
-    return Connection(coordinator->address(), token)
-        .ListRuns(v1::ListRunsRequest())
-        .status();
+    return Connection(coordinator->address(), token).ListRuns(v1::ListRunsRequest()).status();
   };
   EXPECT_TRUE(list("secret").ok());
   EXPECT_TRUE(absl::IsUnauthenticated(list("secre")));
@@ -59,28 +54,6 @@ TEST(Coordinator, ServesHealthAndReflection) {
       CallRaw(coordinator->address(), "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo",
               "\x3a\x01*"),  // list_services
       HasSubstr("gradgate.v1.Coordinator"));
-}
-
-TEST_F(QueueTest, MetricsStayFiniteAndBoundedAndKeepFailures) {
-  Start(1);
-  const Lease lease = Take(From("a")).at(0);
-  v1::JobOutcome outcome;
-  for (int i = 0; i < kMaxSeries + 10; ++i) {
-    v1::Result& result = *outcome.add_results() = Passing(lease).results(0);
-    result.set_subject(std::to_string(i));
-    result.set_seconds(NAN);
-  }
-  outcome.mutable_results(kMaxSeries + 5)->set_verdict(v1::VERDICT_FAIL);
-  Report(From("a"), lease, outcome);
-
-  std::map<std::string, std::vector<prometheus::ClientMetric>> families;
-  for (const auto& family : Metrics(*database_).Collect()) families[family.name] = family.metric;
-  EXPECT_EQ(families["gradgate_case_duration_seconds"].at(0).histogram.sample_sum, 0);
-  const auto& cases = families["gradgate_subject_cases"];
-  EXPECT_EQ(cases.size(), kMaxSeries);
-  EXPECT_EQ(std::ranges::count(cases, "fail",
-                               [](const auto& metric) { return metric.label.back().value; }),
-            1);
 }
 
 }  // namespace

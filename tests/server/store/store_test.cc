@@ -93,7 +93,7 @@ TEST_F(StoreTest, ACopyThroughTheOtherEngineIsExactAndGoesOn) {
   EXPECT_THAT(CopyStore(backup, restored).status().message(), HasSubstr("has been used already"));
   EXPECT_TRUE(absl::IsNotFound(CopyStore(NewFile(), NewStore()).status()));
 
-  janitor_.reset();
+  maintenance_.reset();
   database_ = OpenDatabase(restored).value();
   ASSERT_TRUE(Migrate(*database_).ok());
   Report(From("a"), held, Passing(held));
@@ -105,7 +105,7 @@ TEST_F(StoreTest, ACopyThroughTheOtherEngineIsExactAndGoesOn) {
 TEST_F(StoreTest, ANewerReleasesStoreIsRefusedUntouched) {
   Start(3);
   ASSERT_TRUE(Execute("INSERT INTO migrations VALUES (1000)").ok());
-  janitor_.reset();
+  maintenance_.reset();
   database_.reset();
   const auto bytes = [&] { return (std::ostringstream() << std::ifstream(url_).rdbuf()).str(); };
   const std::pair before(Contents(url_), bytes());

@@ -11,7 +11,7 @@ namespace {
 
 using ::testing::HasSubstr;
 
-const absl::Duration kPastLease = kLease + absl::Seconds(2);
+const absl::Duration kPastLease = kLeaseDuration + absl::Seconds(2);
 
 TEST_F(QueueTest, FansOutToEachDtypeAndEachDeviceOnOffer) {
   Take(From("gpu", {"cpu", "cuda"}));
@@ -49,7 +49,7 @@ TEST_F(QueueTest, HeartbeatsKeepALeaseAndLearnOfCancellation) {
   v1::WorkRequest beat = From("a");
   *beat.add_held() = Take(From("a")).at(0).attempt();
   for (int i = 0; i < 5; ++i) {
-    Pass(kLease / 2);
+    Pass(kLeaseDuration / 2);
     EXPECT_EQ(Call(Work, beat)->revoked_size(), 0);
   }
   EXPECT_EQ(Call(CancelRun, cancel)->state(), v1::STATE_CANCELLED);
@@ -60,7 +60,7 @@ TEST_F(QueueTest, DowntimeExpiresNoLease) {
   Start(1);
   Take(From("a"));
   now_ += absl::Hours(1);
-  Pass(kLease / 2);
+  Pass(kLeaseDuration / 2);
   EXPECT_TRUE(Take(From("b")).empty());
 }
 
@@ -177,6 +177,20 @@ TEST_F(QueueTest, RoutesByTheStartOfPyTorchsBuild) {
   };
   for (const char* wanted : {"2", "2.11", "2.11.0+cu130"}) EXPECT_TRUE(taken(wanted)) << wanted;
   for (const char* wanted : {"2.1", "2.11.0+cpu", "2.12"}) EXPECT_FALSE(taken(wanted)) << wanted;
+}
+
+TEST_F(QueueTest, OnlyWorkersWithTheLabelsTakeARunAndExclusionsMakeNoJob) {
+  v1::SubmitRunRequest request = Request();
+  request.mutable_spec()->add_exclusions()->add_subjects("[01]");
+  EXPECT_EQ(Read(Start(3, request)).jobs(), 1 + 1);
+  Take(From("a"));
+  (*request.mutable_spec()->mutable_worker_labels())["gpu"] = "h100";
+  const std::string id = Call(SubmitRun, request).value().id();
+  EXPECT_TRUE(Take(From("a")).empty());
+  EXPECT_EQ(Read(id).message(), "waiting for a worker with gpu=h100");
+  v1::WorkRequest labelled = From("b");
+  (*labelled.mutable_worker()->mutable_labels())["gpu"] = "h100";
+  EXPECT_EQ(Take(labelled).size(), 1);
 }
 
 }  // namespace

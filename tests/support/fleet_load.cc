@@ -21,7 +21,6 @@
 namespace gradgate {
 namespace {
 
-
 // As many results as a sweep of the catalogue has, and as a check of a few modules has.
 constexpr int kSweep = 10'000;
 constexpr int kUsualRun = 500;
@@ -128,20 +127,21 @@ class Filler {
   // A new run with the rows of a finished one, which is much faster than running it.
   void Clone(const std::string& id) {
     Write([&](Transaction& store) {
-      const RunRecord model = RunRecord::Find(store, id).value();
-      RunRecord run = RunRecord::Create(store, model.Spec(), {}, store.now()).value();
+      const db::RunRow model = db::FindRun(store, id).value();
+      RunRecord run =
+          RunRecord::Create(store, db::LoadSpec(store, model.number), {}, store.now()).value();
       run.End(v1::STATE_FINISHED, "", store.now());
-      v1::Run summary = model.summary();
+      v1::Run summary = model.summary;
       summary.set_id(run.summary().id());
-      store.Run("UPDATE runs SET summary = $2 WHERE number = $1", {run.number(), summary});
+      db::UpdateSummary(store, run.number(), summary);
       store.Run("INSERT INTO results SELECT $2, position, key, result FROM results WHERE run = $1",
-                {model.number(), run.number()});
+                {model.number, run.number()});
     });
   }
 
  private:
   static v1::WorkResponse Work(Transaction& store, const v1::WorkRequest& request) {
-    return WorkAs(Holder::Of("0", request.worker()), store, request, store.now()).value();
+    return WorkAs(LeaseHolder::Of("0", request.worker()), store, request, store.now()).value();
   }
 
   void Write(const std::function<void(Transaction&)>& body) {

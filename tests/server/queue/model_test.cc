@@ -1,6 +1,6 @@
-// The queue against a plain model of it. Workers lease, report, repeat themselves, speak for each
-// other, lose answers, hang up and fall silent; runs come and are cancelled; the coordinator
-// restarts. After every step the two must agree.
+// The queue against a plain model of it. Workers lease, report, repeat requests, use each
+// other's leases, lose answers, disconnect and stop calling. Runs start and are cancelled, and the
+// coordinator restarts. After every step the two must agree.
 #include <gmock/gmock.h>
 
 #include <map>
@@ -51,7 +51,7 @@ class ModelTest : public QueueTest, public ::testing::WithParamInterface<unsigne
     return job.holder < 0 && (worker == 0 || job.device != "cuda");
   }
 
-  // The job, if `worker` holds it by this very grant.
+  // The job, if `worker` holds it by this grant.
   Job* Held(const Grant& grant, int worker) {
     const auto found = jobs_.find({grant.run, grant.lease.job().subject()});
     const bool held = found != jobs_.end() && found->second.holder == worker &&
@@ -92,7 +92,7 @@ class ModelTest : public QueueTest, public ::testing::WithParamInterface<unsigne
       Job& job = jobs_.at({response.run(), lease.job().subject()});
       ASSERT_TRUE(Fits(worker, job));
       ASSERT_TRUE(job.losses == 0 || response.leases_size() == 1);
-      job = {job.device, worker, lease.attempt().token(), now_ + kLease, job.losses};
+      job = {job.device, worker, lease.attempt().token(), now_ + kLeaseDuration, job.losses};
       grants_.push_back({response.run(), lease, worker});
     }
   }
@@ -119,7 +119,8 @@ class ModelTest : public QueueTest, public ::testing::WithParamInterface<unsigne
     request.set_missed_answer(missed_answer && job != nullptr);
     ASSERT_EQ(Call(Work, request).value().revoked().empty(), job != nullptr);
     if (job == nullptr) return;
-    if (job->expires < now_ + kLease - kRenewal) job->expires = now_ + kLease;
+    if (job->expires < now_ + kLeaseDuration - kRenewalInterval)
+      job->expires = now_ + kLeaseDuration;
     for (auto& [key, other] : jobs_) {
       if (missed_answer && other.holder == worker && &other != job) other.holder = -1;
     }
@@ -133,29 +134,29 @@ class ModelTest : public QueueTest, public ::testing::WithParamInterface<unsigne
   }
 
   void Drop(int worker) {
-    HangUp(Worker(worker));
-    hang_ups_.emplace(now_ + kHangUpGrace, worker);
+    Disconnect(Worker(worker));
+    disconnects_.emplace(now_ + kDisconnectGrace, worker);
     for (auto& [key, job] : jobs_) {
-      if (job.holder == worker) job.expires = std::min(job.expires, now_ + kHangUpGrace);
+      if (job.holder == worker) job.expires = std::min(job.expires, now_ + kDisconnectGrace);
     }
   }
 
   void Restart() {
-    janitor_ = std::make_unique<Janitor>(*database_);
-    hang_ups_.clear();
+    maintenance_ = std::make_unique<Maintenance>(*database_);
+    disconnects_.clear();
     listening_since_ = now_ + absl::Seconds(1);
   }
 
   void PassASecond() {
     Pass(absl::Seconds(1));
-    std::set<int> hung_up;
-    for (; !hang_ups_.empty() && hang_ups_.begin()->first < now_;
-         hang_ups_.erase(hang_ups_.begin())) {
-      hung_up.insert(hang_ups_.begin()->second);
+    std::set<int> disconnected;
+    for (; !disconnects_.empty() && disconnects_.begin()->first < now_;
+         disconnects_.erase(disconnects_.begin())) {
+      disconnected.insert(disconnects_.begin()->second);
     }
     for (auto& [key, job] : jobs_) {
       if (job.holder < 0 || job.expires >= now_) continue;
-      if (now_ - listening_since_ < kLease && !hung_up.contains(job.holder)) continue;
+      if (now_ - listening_since_ < kLeaseDuration && !disconnected.contains(job.holder)) continue;
       if (++job.losses == kMaxLosses) {
         runs_[key.first].results[key.second] = absl::StrCat(
             "set aside: 3 workers were lost while they held this job, last ", job.holder);
@@ -183,7 +184,7 @@ class ModelTest : public QueueTest, public ::testing::WithParamInterface<unsigne
   void ExpectTheSameDepths() {
     std::map<std::pair<std::string, bool>, int64_t> expected, actual;
     for (const auto& [key, job] : jobs_) ++expected[{job.device, job.holder >= 0}];
-    for (const Depth& depth : Depths()) {
+    for (const db::QueueDepth& depth : Depths()) {
       if (depth.queued != 0) actual[{depth.device, false}] = depth.queued;
       if (depth.leased != 0) actual[{depth.device, true}] = depth.leased;
     }
@@ -195,7 +196,7 @@ class ModelTest : public QueueTest, public ::testing::WithParamInterface<unsigne
   std::map<int, std::string> submitted_;
   std::map<Key, Job> jobs_;
   std::vector<Grant> grants_;
-  std::multimap<absl::Time, int> hang_ups_;
+  std::multimap<absl::Time, int> disconnects_;
   absl::Time listening_since_ = now_ + absl::Seconds(1);
   int reports_ = 0;
 };
