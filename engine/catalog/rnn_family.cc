@@ -1,16 +1,11 @@
 // rnn.*: one LSTM written in many ways, and gradgate's own fused kernels.
-#include <ATen/ops/_pack_padded_sequence.h>
-#include <ATen/ops/_pad_packed_sequence.h>
-#include <ATen/ops/arange.h>
-#include <ATen/ops/layer_norm.h>
-#include <ATen/ops/lstm.h>
 
 #include <cmath>
 
+#include "engine/catalog/entry.h"
 #include "kernels/reference/norms.h"
 #include "kernels/rnn/lstm_loops.h"
 #include "kernels/rnn/stack.h"
-#include "engine/catalog/entry.h"
 
 namespace gradgate::catalog {
 namespace {
@@ -19,6 +14,11 @@ namespace ref = reference;
 using ref::Cell;
 using ref::State;
 using ref::Unrolled;
+
+// The largest sizes that a sweep tries. The fused kernels' is past their tiles, panels and vectors.
+constexpr int64_t kMaxSize = 17, kMaxFusedSize = 129;
+// One for each member of CellWeights.
+constexpr int kSlotsPerLayer = 5;
 
 struct Net {
   Cell cell = Cell::kLstm;
@@ -48,8 +48,7 @@ class Parts {
     if (net.state) h_ = b.Input("h0", {count, batch, width});
     if (net.state && net.cell == Cell::kLstm) c_ = b.Input("c0", {count, batch, hidden});
     // From the whole sequence down to half of it.
-    if (net.ragged)
-      lengths = sequence - (at::arange(batch) * (sequence + 1)).floor_divide(2 * batch);
+    if (net.ragged) lengths = sequence - (Arange(batch) * (sequence + 1)).floor_divide(2 * batch);
 
     const double bound = 1 / std::sqrt(hidden);
     int64_t per_row = 0;
@@ -67,13 +66,14 @@ class Parts {
       add("bias_hh", {wide}, net.bias);
       add("weight_hr", {width, hidden}, net.projection);
     }
-    b.MultiplyAdds(per_row * (net.ragged ? lengths.sum().item<int64_t>() : sequence * batch));
+    b.MultiplyAdds(per_row *
+                   (net.ragged ? static_cast<int64_t>(lengths.sum().item()) : sequence * batch));
   }
 
   ref::Stack stack() const {
     ref::Stack stack{
         .cell = net_.cell, .bidirectional = net_.bidirectional, .dropout = net_.dropout};
-    for (auto w = weights_.begin(); w != weights_.end(); w += 5)
+    for (auto w = weights_.begin(); w != weights_.end(); w += kSlotsPerLayer)
       stack.weights.push_back({*w[0], *w[1], *w[2], *w[3], *w[4]});
     return stack;
   }
@@ -110,7 +110,7 @@ Unrolled Looping(const ref::Stack& stack, const Tensor& x, const State& state,
   return rnn::Layered(kLoop, stack, x, state);
 }
 
-// `kOperator` is as rnn::Stack.
+// `kOperator` is as rnn::RunStack.
 template <auto kOperator>
 Unrolled Calling(const ref::Stack& stack, const Tensor& x, const State& state,
                  const Tensor& lengths) {
@@ -118,27 +118,31 @@ Unrolled Calling(const ref::Stack& stack, const Tensor& x, const State& state,
   for (const auto& [a, b, c, d, e] : stack.weights) weights.insert(weights.end(), {a, b, c, d, e});
   for (Tensors* list : {&weights, &initial})
     std::erase_if(*list, [](const Tensor& tensor) { return !tensor.defined(); });
-  const rnn::Shape shape{stack.cell, std::ssize(stack.weights) / (stack.bidirectional ? 2 : 1),
-                         stack.weights[0].input_bias.defined(), stack.bidirectional, stack.dropout};
+  const rnn::StackOptions options{
+      stack.cell, std::ssize(stack.weights) / (stack.bidirectional ? 2 : 1),
+      stack.weights[0].input_bias.defined(), stack.bidirectional, stack.dropout};
   if (lengths.defined()) {
-    const auto [rows, batch_sizes] = at::_pack_padded_sequence(x, lengths, false);
-    results = kOperator(shape, rows, weights, initial, batch_sizes);
-    results[0] = get<0>(at::_pad_packed_sequence(results[0], batch_sizes, false, 0, x.size(0)));
+    const py::Object& utilities = py::Import("torch.nn.utils.rnn");
+    const py::Object packed = utilities.Method("pack_padded_sequence", {x, lengths});
+    const Tensor rows(packed.Attr("data")), batch_sizes(packed.Attr("batch_sizes"));
+    results = kOperator(options, rows, weights, initial, batch_sizes);
+    const py::Object output = utilities.Method("PackedSequence", {results[0], batch_sizes});
+    results[0] = Tensor(utilities.Method("pad_packed_sequence", {output}).Item(0));
   } else {
-    results = kOperator(shape, x, weights, initial, std::nullopt);
+    results = kOperator(options, x, weights, initial, Tensor());
   }
   results.resize(3);
   return {results[0], {results[1], results[2]}};
 }
 
-Tensors AtenLstm(const rnn::Shape& s, const Tensor& x, at::TensorList weights, at::TensorList state,
-                 const std::optional<Tensor>& batch_sizes) {
-  const auto [output, h, c] =
-      batch_sizes ? at::lstm(x, *batch_sizes, state, weights, s.biases, s.layers, s.dropout,
-                             /*train=*/true, s.bidirectional)
-                  : at::lstm(x, state, weights, s.biases, s.layers, s.dropout, /*train=*/true,
-                             s.bidirectional, /*batch_first=*/false);
-  return {output, h, c};
+Tensors AtenLstm(const rnn::StackOptions& o, const Tensor& x, const Tensors& weights,
+                 const Tensors& state, const Tensor& batch_sizes) {
+  const py::Object& lstm = Torch("lstm");
+  return TensorsOf(batch_sizes.defined()
+                       ? lstm({x, batch_sizes, state, weights, o.biases, o.layers, o.dropout,
+                               /*train=*/true, o.bidirectional})
+                       : lstm({x, state, weights, o.biases, o.layers, o.dropout, /*train=*/true,
+                               o.bidirectional, /*batch_first=*/false}));
 }
 
 Instance WithLayerNorm(Builder& b, bool native) {
@@ -154,9 +158,9 @@ Instance WithLayerNorm(Builder& b, bool native) {
   };
   const rnn::Normalize normalize = [=](const Tensor& x, int which) {
     const auto [weight, bias, eps] = norm(which);
-    if (native) return at::layer_norm(x, x.size(1), weight, bias, eps);
-    const Tensor centered = x - x.mean(1, true);
-    return centered * (centered.square().mean(1, true) + eps).rsqrt() * weight + bias;
+    if (native) return Tensor(Torch("layer_norm")({x, Ints{x.size(1)}, weight, bias, eps}));
+    const Tensor centered = x - x.Call("mean", {1, true});
+    return centered * (centered.square().Call("mean", {1, true}) + eps).rsqrt() * weight + bias;
   };
   const auto body = [p](const rnn::Loop& loop) {
     return [=] { return p.Returned(rnn::Layered(loop, p.stack(), *p.x, p.state())); };
@@ -193,12 +197,12 @@ Rows<Net> FusedRows(Cell cell) {
 }  // namespace
 
 Entries RnnFamily() {
-  const auto entry = [](const char* name, std::vector<Recipe> cases, int64_t most = 17) {
+  const auto entry = [](const char* name, std::vector<Recipe> cases, int64_t max_size = kMaxSize) {
     return Entry{.module = name,
                  .sizes = {{"sequence", 4, 100, 1, 7},
-                           {"batch", 3, 64, 1, most},
-                           {"input", 2, 512, 1, most},
-                           {"hidden", 5, 512, 1, most}},
+                           {"batch", 3, 64, 1, max_size},
+                           {"input", 2, 512, 1, max_size},
+                           {"hidden", 5, 512, 1, max_size}},
                  .cases = std::move(cases),
                  .prefix = "rnn."};
   };
@@ -206,9 +210,8 @@ Entries RnnFamily() {
                        const Net& net = {}) {
     return entry(name, Cases<Net>(build, {{"default", net}}));
   };
-  // Past the kernels' tiles, panels and vectors.
   const auto fused = [&](const char* name, Cell cell) {
-    return entry(name, Cases(Running<Calling<rnn::Stack>>, FusedRows(cell)), 129);
+    return entry(name, Cases(Running<Calling<rnn::RunStack>>, FusedRows(cell)), kMaxFusedSize);
   };
   Entry normalized = entry("lstm_layernorm",
                            Cases<bool>(WithLayerNorm, {{"native", true}, {"decomposed", false}}));

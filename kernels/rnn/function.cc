@@ -1,135 +1,110 @@
 #include "kernels/rnn/function.h"
 
-#include <ATen/TensorSubclassLikeUtils.h>
-#include <ATen/ops/cat.h>
-#include <torch/csrc/autograd/autograd.h>
-#include <torch/csrc/autograd/custom_function.h>
-
 #include <algorithm>
+#include <span>
 
-#include "kernels/reference/recurrent.h"
+#include "kernels/rnn/unfused.h"
 
 namespace gradgate::rnn {
 namespace {
 
-using at::Tensor;
-using torch::autograd::AutogradContext;
-using Tensors = std::vector<Tensor>;
-using Wanted = std::array<bool, kOperands>;
+const py::Object& Private(py::Name name) { return py::Import("gradgate._private", name); }
 
-// Its memory holds all there is to it.
-bool Plain(const Tensor& tensor) {
-  return !tensor.defined() || (!at::isTensorSubclassLike(tensor) && !tensor._fw_grad(0).defined() &&
-                               (tensor.is_cpu() || tensor.is_cuda()) && !tensor.is_complex() &&
-                               !tensor.is_neg() && !tensor._is_zerotensor());
+// Whether each tensor's memory holds its values, and PyTorch need not see what is done with them.
+bool ArePlain(std::span<const Tensor> tensors) {
+  if (Private("functorch_is_active")().AsBool()) return false;
+  const bool forward_mode = Private("forward_ad_level")().AsInt() >= 0;
+  return std::ranges::none_of(tensors, [&](const Tensor& tensor) {
+    return tensor.defined() &&
+           (Private("is_subclass_like")({tensor}).AsBool() ||
+            Private("is_zero_tensor")({tensor}).AsBool() || tensor.Method("is_neg").AsBool() ||
+            (forward_mode && py::Import("torch.autograd.forward_ad", "unpack_dual")({tensor})
+                                 .Attr("tangent")
+                                 .defined()));
+  });
 }
 
-Results StepByStep(const Layer& layer, const Operands& in) {
-  const bool lstm = layer.cell == Cell::kLstm;
-  const auto or_zeros = [&](const Tensor& state, int64_t features) {
-    return state.defined() ? state : in[kInput].new_zeros({layer.batch_sizes[0], features});
-  };
-  Tensor h = or_zeros(in[kH], in[kWeightHh].size(1));
-  Tensor c = lstm ? or_zeros(in[kC], in[kWeightHh].size(0) / GatesOf(layer.cell)) : Tensor();
-  Tensors rows = in[kInput].split_with_sizes(layer.batch_sizes);
-  for (size_t t = 0; t < rows.size(); ++t) {
-    Tensor& x = rows[layer.reverse ? rows.size() - 1 - t : t];
-    const int64_t count = x.size(0);
-    const reference::State next = reference::Step(
-        layer.cell, {in[kWeightIh], in[kWeightHh], in[kBiasIh], in[kBiasHh], in[kWeightHr]}, x,
-        {h.slice(0, 0, count), lstm ? c.slice(0, 0, count) : c});
-    x = next.h;
-    h = at::cat({next.h, h.slice(0, count)});
-    if (lstm) c = at::cat({next.c, c.slice(0, count)});
-  }
-  return {at::cat(rows), h, c};
+bool HasKernels(const Tensor& input) {
+  const Dtype dtype = input.dtype();
+  if (dtype != Dtype::kFloat32 && dtype != Dtype::kFloat64) return false;
+  // PyTorch for ROCm calls its devices "cuda" too, but has no CUDA version.
+  return input.is_cpu() ||
+         (input.Attr("is_cuda").AsBool() && py::Import("torch.version", "cuda").defined());
 }
 
-Operands StepByStepBackward(const Layer& layer, Operands operands, const Tensors& upstream,
-                            const Wanted& wanted) {
-  const bool create_graph = at::GradMode::is_enabled();
-  const at::AutoGradMode recording(true);
-  Tensors inputs, outputs, cotangents;
-  for (size_t i = 0; i < operands.size(); ++i) {
-    // An alias, because one operand may have been computed from another.
-    if (wanted[i]) inputs.push_back(operands[i] = operands[i].alias());
-  }
-  const auto [output, h, c] = StepByStep(layer, operands);
-  for (size_t k = 0; k < upstream.size(); ++k) {
-    if (!upstream[k].defined()) continue;
-    outputs.push_back(std::array{output, h, c}.at(k));
-    cotangents.push_back(upstream[k]);
-  }
-  const Tensors found = torch::autograd::grad(outputs, inputs, cotangents, create_graph,
-                                              create_graph, /*allow_unused=*/true);
-  Operands gradients;
-  for (size_t i = 0, next = 0; i < operands.size(); ++i) {
-    if (wanted[i]) gradients[i] = found[next++];
-  }
-  return gradients;
+py::Object Encode(const Layer& layer) {
+  return py::Tuple({static_cast<int>(layer.cell), layer.batch_sizes, layer.reverse});
 }
 
-struct FusedRecurrence : torch::autograd::Function<FusedRecurrence> {
-  // `present` is those of `operands` that are defined. Autograd sees only it.
-  static Tensors forward(AutogradContext* context, const Layer& layer, const Operands& operands,
-                         at::TensorList /*present*/) {
-    Kept kept;
-    const auto [output, h, c] = Forward(layer, operands, kept);
-    Tensors saved(operands.begin(), operands.end());
-    saved.insert(saved.end(), {kept.gates, kept.states, kept.cells, kept.unprojected});
-    context->save_for_backward(std::move(saved));
-    context->saved_data["cell"] = static_cast<int64_t>(layer.cell);
-    context->saved_data["batch_sizes"] = layer.batch_sizes;
-    context->saved_data["reverse"] = layer.reverse;
-    context->set_materialize_grads(false);
-    return c.defined() ? Tensors{output, h, c} : Tensors{output, h};
-  }
+Layer Decode(const py::Object& encoded) {
+  const py::Objects fields = encoded.Items();
+  return {static_cast<Cell>(fields.at(0).AsInt()), fields.at(1).AsInts(), fields.at(2).AsBool()};
+}
 
-  static Tensors backward(AutogradContext* context, Tensors upstream) {
-    const Layer layer{static_cast<Cell>(context->saved_data["cell"].toInt()),
-                      context->saved_data["batch_sizes"].toIntVector(),
-                      context->saved_data["reverse"].toBool()};
-    const Tensors saved = context->get_saved_variables();
-    Operands operands;
-    Wanted wanted{};
-    for (size_t i = 0, edge = 0; i < operands.size(); ++i) {
-      operands[i] = saved[i];
-      wanted[i] = saved[i].defined() && context->needs_input_grad(edge++);
-    }
-    upstream.resize(3);
-    Operands gradients;
-    if (std::ranges::none_of(upstream, &Tensor::defined)) {
-      // All stay undefined.
-    } else if (at::GradMode::is_enabled() || !std::ranges::all_of(upstream, Plain)) {
-      gradients = StepByStepBackward(layer, operands, upstream, wanted);
-    } else {
-      // A hook on saved tensors may have given them other strides.
-      const auto kept = [&](size_t k) {
-        const Tensor& tensor = saved[kOperands + k];
-        return tensor.defined() ? tensor.contiguous() : tensor;
-      };
-      gradients = Backward(layer, operands, {kept(0), kept(1), kept(2), kept(3)},
-                           {upstream[0], upstream[1], upstream[2]}, wanted);
-    }
-    // None for `layer` and `operands`.
-    Tensors returned(2);
-    for (size_t i = 0; i < operands.size(); ++i) {
-      if (operands[i].defined()) returned.push_back(gradients[i]);
-    }
-    return returned;
-  }
-};
+// kCount tensors of `objects`, from `first` on.
+template <size_t kCount>
+std::array<Tensor, kCount> TensorsAt(const py::Objects& objects, size_t first) {
+  std::array<Tensor, kCount> tensors;
+  for (size_t i = 0; i < kCount; ++i) tensors[i] = Tensor(objects.at(first + i));
+  return tensors;
+}
+
+// `first`, followed by the operands.
+py::Objects Prepend(const py::Object& first, const Operands& operands) {
+  py::Objects objects = {first};
+  objects.insert(objects.end(), operands.begin(), operands.end());
+  return objects;
+}
+
+py::Object AsTuple(const py::Objects& objects) {
+  return py::Import("builtins", "tuple")({objects});
+}
 
 }  // namespace
 
 Results Differentiable(const Layer& layer, const Operands& operands) {
-  if (operands[kInput].numel() == 0 || !std::ranges::all_of(operands, Plain))
-    return StepByStep(layer, operands);
-  Tensors present;
-  std::ranges::copy_if(operands, std::back_inserter(present), &Tensor::defined);
-  Tensors results = FusedRecurrence::apply(layer, operands, at::TensorList(present));
-  results.resize(3);
-  return {results[0], results[1], results[2]};
+  if (!ArePlain(operands) || !HasKernels(operands[kInput]) || operands[kInput].numel() == 0)
+    return UnfusedForward(layer, operands);
+  if (!GradMode::enabled()) {
+    Tensor unused_tape;
+    return Forward(layer, operands, unused_tape);
+  }
+  const py::Object apply = py::Import("gradgate._recurrent", "FusedRecurrence").Attr("apply");
+  const auto [output, h, c] =
+      TensorsAt<3>(apply.Apply(Prepend(Encode(layer), operands), {}).Items(), 0);
+  return {output, h, c};
+}
+
+py::Object FunctionForward(const py::Objects& arguments) {
+  const py::Object &context = arguments.at(0), &layer = arguments.at(1);
+  const Operands operands = TensorsAt<kRoles>(arguments, 2);
+  Tensor tape;
+  const auto [output, h, c] = Forward(Decode(layer), operands, tape);
+  context.SetAttr("layer", layer);
+  context.Attr("save_for_backward").Apply(Prepend(tape, operands), {});
+  context.Method("set_materialize_grads", {false});
+  return py::Tuple({output, h, c});
+}
+
+py::Object FunctionBackward(const py::Objects& arguments) {
+  const py::Object& context = arguments.at(0);
+  const auto given = TensorsAt<3>(arguments, 1);
+  const Results upstream = {given[0], given[1], given[2]};
+  const Layer layer = Decode(context.Attr("layer"));
+  // In both of these, the operands come after one other item.
+  const py::Objects saved = context.Attr("saved_tensors").Items(),
+                    needed = context.Attr("needs_input_grad").Items();
+  const Operands operands = TensorsAt<kRoles>(saved, 1);
+  Wanted wanted;
+  for (size_t i = 0; i < kRoles; ++i) wanted[i] = needed.at(1 + i).AsBool();
+
+  Operands gradients;
+  if (std::ranges::any_of(given, &Tensor::defined)) {
+    gradients = GradMode::enabled() || !ArePlain(given)
+                    ? UnfusedBackward(layer, operands, upstream, wanted)
+                    : Backward(layer, operands, Tensor(saved[0]), upstream, wanted);
+  }
+  return AsTuple(Prepend(/*layer's gradient*/ std::nullopt, gradients));
 }
 
 }  // namespace gradgate::rnn

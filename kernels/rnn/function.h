@@ -1,4 +1,4 @@
-// One layer in one direction, for autograd.
+// One layer in one direction, for autograd. Needs the GIL.
 #pragma once
 
 #include "kernels/rnn/layer.h"
@@ -6,8 +6,13 @@
 namespace gradgate::rnn {
 
 // Runs the fused kernels, with their hand-written backward. What they cannot do (forward mode, a
-// backward that is itself differentiated, torch.func's transforms, complex numbers, other devices)
-// is done in ordinary operators, step by step.
+// backward that is itself differentiated, torch.func's transforms, dispatch modes, complex numbers,
+// other devices) is done by unfused.h.
 Results Differentiable(const Layer& layer, const Operands& operands);
+
+// The two methods of the torch.autograd.Function gradgate._recurrent.FusedRecurrence:
+// forward(context, layer, *operands) and backward(context, *upstream).
+py::Object FunctionForward(const py::Objects& arguments);
+py::Object FunctionBackward(const py::Objects& arguments);
 
 }  // namespace gradgate::rnn

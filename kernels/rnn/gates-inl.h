@@ -6,10 +6,11 @@
 // `Lanes` covers some adjacent hidden units: a vector of them on the CPU, one on a GPU. It has the
 // types T and V, and Load, Store, One, Sigmoid, Tanh and IfPositive(x, y), which is 0 where x <= 0.
 
-// Advances the units from `j` on of sequence `b`. `recalled` is h·W_hhᵀ at them, for each gate.
+// Advances the units from `j` on of sequence `b`. `state_product` is h·W_hhᵀ at them, for each
+// gate.
 template <Cell kCell, typename Lanes>
 GRADGATE_GATES void ForwardUnits(const Lanes& lanes, const Tape& tape, const Step& step, int64_t b,
-                                 int64_t j, const typename Lanes::V* recalled) {
+                                 int64_t j, const typename Lanes::V* state_product) {
   using T = Lanes::T;
   using V = Lanes::V;
   constexpr int kGates = GatesOf(kCell);
@@ -24,7 +25,7 @@ GRADGATE_GATES void ForwardUnits(const Lanes& lanes, const Tape& tape, const Ste
     const int64_t at = g * hidden;
     from_input[g] =
         lanes.Load(gates + at) + lanes.Load(static_cast<const T*>(tape.input_bias) + at + j);
-    from_state[g] = recalled[g] + lanes.Load(static_cast<const T*>(tape.hidden_bias) + at + j);
+    from_state[g] = state_product[g] + lanes.Load(static_cast<const T*>(tape.hidden_bias) + at + j);
     gate[g] = from_input[g] + from_state[g];
   }
   if constexpr (kCell == Cell::kLstm) {
@@ -49,7 +50,7 @@ GRADGATE_GATES void ForwardUnits(const Lanes& lanes, const Tape& tape, const Ste
   if (states != nullptr) lanes.Store(h, states + after);
 }
 
-// Takes the gradients of those units' h and c back to the two products, and to the earlier c.
+// From the gradients of those units' h and c, computes those of the two products and the earlier c.
 template <Cell kCell, typename Lanes>
 GRADGATE_GATES void BackwardUnits(const Lanes& lanes, const Tape& tape, const Adjoints& adjoints,
                                   const Step& step, int64_t b, int64_t j) {
@@ -62,7 +63,7 @@ GRADGATE_GATES void BackwardUnits(const Lanes& lanes, const Tape& tape, const Ad
   T* const carried_h = static_cast<T*>(adjoints.state) + b * hidden + j;
   const V one = lanes.One();
 
-  V gate[kGates], seen[kGates], dh = lanes.Load(carried_h);
+  V gate[kGates], d_sum[kGates], dh = lanes.Load(carried_h);
   for (int g = 0; g < kGates; ++g)
     gate[g] = lanes.Load(static_cast<const T*>(tape.gates) + (row * kGates + g) * hidden + j);
   if (adjoints.output != nullptr)
@@ -70,26 +71,27 @@ GRADGATE_GATES void BackwardUnits(const Lanes& lanes, const Tape& tape, const Ad
 
   if constexpr (kCell == Cell::kLstm) {
     T* const carried_c = static_cast<T*>(adjoints.cell) + b * hidden + j;
-    const V squashed = lanes.Tanh(lanes.Load(cells + tape.After(step, b) * hidden + j));
-    const V dc = lanes.Load(carried_c) + dh * gate[3] * (one - squashed * squashed);
-    seen[0] = dc * gate[2] * (gate[0] * (one - gate[0]));
-    seen[1] = dc * lanes.Load(cells + here) * (gate[1] * (one - gate[1]));
-    seen[2] = dc * gate[0] * (one - gate[2] * gate[2]);
-    seen[3] = dh * squashed * (gate[3] * (one - gate[3]));
+    const V tanh_c = lanes.Tanh(lanes.Load(cells + tape.After(step, b) * hidden + j));
+    const V dc = lanes.Load(carried_c) + dh * gate[3] * (one - tanh_c * tanh_c);
+    d_sum[0] = dc * gate[2] * (gate[0] * (one - gate[0]));
+    d_sum[1] = dc * lanes.Load(cells + here) * (gate[1] * (one - gate[1]));
+    d_sum[2] = dc * gate[0] * (one - gate[2] * gate[2]);
+    d_sum[3] = dh * tanh_c * (gate[3] * (one - gate[3]));
     lanes.Store(dc * gate[1], carried_c);
   } else if constexpr (kCell == Cell::kGru) {
     const V before = lanes.Load(static_cast<const T*>(tape.states) + here);
-    seen[2] = dh * (one - gate[1]) * (one - gate[2] * gate[2]);
-    seen[1] = dh * (before - gate[2]) * (gate[1] * (one - gate[1]));
-    seen[0] = seen[2] * lanes.Load(cells + here) * (gate[0] * (one - gate[0]));
+    d_sum[2] = dh * (one - gate[1]) * (one - gate[2] * gate[2]);
+    d_sum[1] = dh * (before - gate[2]) * (gate[1] * (one - gate[1]));
+    d_sum[0] = d_sum[2] * lanes.Load(cells + here) * (gate[0] * (one - gate[0]));
     lanes.Store(dh * gate[1], carried_h);
     for (int g = 0; g < kGates; ++g) {
-      lanes.Store(g == 2 ? seen[g] * gate[0] : seen[g],
-                  static_cast<T*>(adjoints.recalled) + out + g * hidden);
+      lanes.Store(g == 2 ? d_sum[g] * gate[0] : d_sum[g],
+                  static_cast<T*>(adjoints.state_product) + out + g * hidden);
     }
   } else {
-    seen[0] = kCell == Cell::kTanh ? dh * (one - gate[0] * gate[0]) : lanes.IfPositive(gate[0], dh);
+    d_sum[0] =
+        kCell == Cell::kTanh ? dh * (one - gate[0] * gate[0]) : lanes.IfPositive(gate[0], dh);
   }
   for (int g = 0; g < kGates; ++g)
-    lanes.Store(seen[g], static_cast<T*>(adjoints.seen) + out + g * hidden);
+    lanes.Store(d_sum[g], static_cast<T*>(adjoints.input_product) + out + g * hidden);
 }

@@ -1,46 +1,42 @@
-// The time loop of one layer in one direction, forward and backward, on any Device.
+// The time loop of one layer in one direction, forward and backward, on the CPU or on CUDA.
 //
 // Only the product with W_hh is taken step by step. Those with the input, and all that give the
 // weights' gradients, are taken for many steps at once.
+//
+// Needs the GIL, and releases it while the CPU computes. Autograd's recording must be off.
 #pragma once
 
-#include <ATen/core/Tensor.h>
-
 #include <array>
-#include <vector>
 
+#include "engine/tensor/tensor.h"
 #include "kernels/rnn/tape.h"
 
 namespace gradgate::rnn {
 
 struct Layer {
   Cell cell = Cell::kTanh;
-  // The number of rows of each time step. Not empty, and never rising.
-  std::vector<int64_t> batch_sizes;
+  // For a packed input, the number of rows of each time step, which never rises. Otherwise empty.
+  Ints batch_sizes;
   bool reverse = false;
-
-  // In the order in which they run.
-  std::vector<Step> Steps() const;
 };
 
-// The input is [rows, features], and a state [batch, features]. The last five may be undefined.
-enum Operand { kInput, kWeightIh, kWeightHh, kBiasIh, kBiasHh, kWeightHr, kH, kC, kOperands };
-using Operands = std::array<at::Tensor, kOperands>;
+// The input is [time, batch, features], or [rows, features] if it is packed. A state is
+// [1, batch, features]. The last five may be undefined.
+enum Role { kInput, kWeightIh, kWeightHh, kBiasIh, kBiasHh, kWeightHr, kH, kC, kRoles };
+using Operands = std::array<Tensor, kRoles>;
+// Which operands need a gradient.
+using Wanted = std::array<bool, kRoles>;
 
-// Or their gradients, which may be undefined. `c` is an LSTM's.
+// The results, shaped like the input and the states; or their gradients, which may be undefined.
+// Only an LSTM has `c`.
 struct Results {
-  at::Tensor output, h, c;
+  Tensor output, h, c;
 };
 
-// What forward keeps for backward, as Tape describes it.
-struct Kept {
-  at::Tensor gates, states, cells, unprojected;
-};
-
-// Neither validates its arguments, which are all float or all double, on one device, with at least
-// one row.
-Results Forward(const Layer& layer, const Operands& operands, Kept& kept);
-Operands Backward(const Layer& layer, const Operands& operands, const Kept& kept,
-                  const Results& gradients, const std::array<bool, kOperands>& wanted);
+// Neither validates its arguments, which are all float or all double, on one device, and not empty.
+// `tape` is one flat tensor with all the arrays of a Tape that Backward needs.
+Results Forward(const Layer& layer, const Operands& operands, Tensor& tape);
+Operands Backward(const Layer& layer, const Operands& operands, const Tensor& tape,
+                  const Results& upstream, const Wanted& wanted);
 
 }  // namespace gradgate::rnn

@@ -1,16 +1,7 @@
 #include "kernels/rnn/lstm_loops.h"
 
-#include <ATen/ops/cat.h>
-#include <ATen/ops/constant_pad_nd.h>
-#include <ATen/ops/dropout.h>
-#include <ATen/ops/linear.h>
-#include <ATen/ops/stack.h>
-
 namespace gradgate::rnn {
 namespace {
-
-using at::Tensor;
-using Tensors = std::vector<Tensor>;
 
 State Gated(const Tensor& sum, const Tensor& before, const Normalize& normalize = {}) {
   const Tensors gates = sum.chunk(4, 1);
@@ -31,7 +22,7 @@ Unrolled Scan(const Tensor& x, State state, Advance advance) {
     state = advance(step, state);
     step = state.h;
   }
-  return {at::stack(steps), state};
+  return {Stack(steps), state};
 }
 
 }  // namespace
@@ -47,18 +38,20 @@ Unrolled SimpleLoop(const CellWeights& weights, const Tensor& x, State state) {
 }
 
 Unrolled PremulLoop(const CellWeights& weights, const Tensor& x, State state) {
-  return Scan(
-      at::linear(x, weights.input), std::move(state), [&](const Tensor& seen, const State& s) {
-        return Gated(seen + s.h.mm(weights.hidden.t()) + weights.input_bias + weights.hidden_bias,
-                     s.c);
-      });
+  return Scan(Tensor(Functional("linear")({x, weights.input})), std::move(state),
+              [&](const Tensor& input_product, const State& s) {
+                return Gated(input_product + s.h.mm(weights.hidden.t()) + weights.input_bias +
+                                 weights.hidden_bias,
+                             s.c);
+              });
 }
 
 Unrolled PremulBiasLoop(const CellWeights& weights, const Tensor& x, State state) {
-  return Scan(at::linear(x, weights.input, weights.input_bias + weights.hidden_bias),
-              std::move(state), [&](const Tensor& seen, const State& s) {
-                return Gated(seen.addmm(s.h, weights.hidden.t()), s.c);
-              });
+  return Scan(
+      Tensor(Functional("linear")({x, weights.input, weights.input_bias + weights.hidden_bias})),
+      std::move(state), [&](const Tensor& input_product, const State& s) {
+        return Gated(input_product.Call("addmm", {s.h, weights.hidden.t()}), s.c);
+      });
 }
 
 Unrolled LayerNormLoop(const Normalize& normalize, const CellWeights& weights, const Tensor& x,
@@ -75,28 +68,32 @@ Unrolled Layered(const Loop& loop, const reference::Stack& stack, const Tensor& 
   Tensor y = x;
   Tensors hs, cs;
   for (int64_t i = 0; const CellWeights& weights : stack.weights) {
-    if (i > 0) y = at::dropout(y, stack.dropout, /*train=*/true);
-    const auto [output, last] = loop(weights, y, {initial.h[i], initial.c[i]});
+    if (i > 0) y = Tensor(Torch("dropout")({y, stack.dropout, /*train=*/true}));
+    const auto [output, last] = loop(weights, y, {initial.h.select(0, i), initial.c.select(0, i)});
     y = output;
     hs.push_back(last.h);
     cs.push_back(last.c);
     ++i;
   }
-  return {y, {at::stack(hs), at::stack(cs)}};
+  return {y, {Stack(hs), Stack(cs)}};
 }
 
 Unrolled OneByOne(const reference::Stack& stack, const Tensor& x, const State& initial,
                   const Tensor& lengths) {
-  Tensors sequences = x.split(1, 1), hs = initial.h.split(1, 1), cs = initial.c.split(1, 1);
+  const Ints steps = lengths.Method("tolist").AsInts();
+  const int64_t batch = x.size(1);
+  Tensors sequences = x.chunk(batch, 1), hs = initial.h.chunk(batch, 1),
+          cs = initial.c.chunk(batch, 1);
   for (size_t b = 0; b < sequences.size(); ++b) {
-    const int64_t length = lengths.const_data_ptr<int64_t>()[b];
+    const int64_t length = steps[b];
     const auto [output, last] =
         Layered(CellLoop, stack, sequences[b].narrow(0, 0, length), {hs[b], cs[b]});
-    sequences[b] = at::constant_pad_nd(output, {0, 0, 0, 0, 0, x.size(0) - length});
+    sequences[b] =
+        Tensor(Torch("constant_pad_nd")({output, Ints{0, 0, 0, 0, 0, x.size(0) - length}}));
     hs[b] = last.h;
     cs[b] = last.c;
   }
-  return {at::cat(sequences, 1), {at::cat(hs, 1), at::cat(cs, 1)}};
+  return {Cat(sequences, 1), {Cat(hs, 1), Cat(cs, 1)}};
 }
 
 }  // namespace gradgate::rnn

@@ -1,11 +1,10 @@
 #include "kernels/rnn/stack.h"
 
-#include <ATen/ops/cat.h>
-#include <ATen/ops/dropout.h>
-#include <ATen/ops/stack.h>
-
 #include <algorithm>
+#include <functional>
 #include <numeric>
+#include <sstream>
+#include <stdexcept>
 
 #include "kernels/reference/primitives.h"
 #include "kernels/rnn/function.h"
@@ -13,101 +12,171 @@
 namespace gradgate::rnn {
 namespace {
 
-using at::Tensor;
 using reference::Widened;
 
-std::vector<int64_t> BatchSizes(const Tensor& input, const std::optional<Tensor>& given) {
-  const int64_t dims = given ? 2 : 3;
-  TORCH_CHECK(input.dim() == dims, "input must have ", dims, " dimensions, got ", input.dim());
-  TORCH_CHECK(input.size(0) > 0, "a sequence must have at least one step");
-  if (!given) return std::vector<int64_t>(input.size(0), input.size(1));
-  TORCH_CHECK(given->dim() == 1 && given->is_cpu() && given->scalar_type() == at::kLong,
-              "batch_sizes must be a vector of int64 on the CPU");
-  const Tensor flat = given->contiguous();
-  std::vector<int64_t> sizes(flat.const_data_ptr<int64_t>(),
-                             flat.const_data_ptr<int64_t>() + flat.numel());
-  TORCH_CHECK(!sizes.empty() && sizes.back() > 0 && sizes.front() <= input.size(0) &&
-                  std::ranges::is_sorted(sizes, std::greater()) &&
-                  std::reduce(sizes.begin(), sizes.end()) == input.size(0),
-              "batch_sizes must be positive, never rise, and add up to the input's ", input.size(0),
-              " rows");
+template <typename Part>
+void Write(std::ostream& out, const Part& part) {
+  if constexpr (std::same_as<Part, Ints>) {
+    out << py::Object(py::Object(part).Items()).AsString();
+  } else if constexpr (std::same_as<Part, py::Object>) {
+    out << part.AsString();
+  } else {
+    out << part;
+  }
+}
+
+template <typename... Parts>
+[[noreturn]] void Refuse(const Parts&... parts) {
+  std::ostringstream message;
+  (Write(message, parts), ...);
+  throw std::runtime_error(message.str());
+}
+
+// Empty if `given` is undefined.
+Ints CheckedBatchSizes(const Ints& input, const Tensor& given) {
+  const size_t dims = given.defined() ? 2 : 3;
+  if (input.size() != dims) Refuse("input must have ", dims, " dimensions, got ", input.size());
+  if (input[0] == 0) Refuse("a sequence must have at least one step");
+  if (!given.defined()) return {};
+  if (given.dim() != 1 || !given.is_cpu() || given.dtype() != Dtype::kInt64)
+    Refuse("batch_sizes must be a vector of int64 on the CPU");
+  Ints sizes = given.Method("tolist").AsInts();
+  if (sizes.empty() || sizes.back() <= 0 || sizes.front() > input[0] ||
+      !std::ranges::is_sorted(sizes, std::greater()) ||
+      std::reduce(sizes.begin(), sizes.end()) != input[0]) {
+    Refuse("batch_sizes must be positive, never rise, and add up to the input's ", input[0],
+           " rows");
+  }
   return sizes;
 }
 
-// `tensor`, widened, if it is as the kernels will take it to be.
-Tensor Checked(const char* name, const Tensor& tensor, at::IntArrayRef sizes, const Tensor& x) {
-  TORCH_CHECK(tensor.sizes() == sizes, "Expected ", name, " of size ", sizes, ", got ",
-              tensor.sizes());
-  Tensor wide = Widened(tensor);
-  TORCH_CHECK(wide.scalar_type() == x.scalar_type() && wide.device() == x.device(), "Expected ",
-              name, " of the input's dtype and device, got ", tensor.scalar_type(), " on ",
-              tensor.device());
-  return wide;
+void RequireTensors(const char* name, const Tensors& objects) {
+  for (const Tensor& object : objects) {
+    if (!object.IsInstance(Torch("Tensor")))
+      Refuse("Expected a tensor as ", name, ", got ", object.Type().Attr("__name__"));
+  }
 }
 
-Tensor Stacked(const std::vector<Tensor>& states) {
-  return states.size() == 1 ? states[0].unsqueeze(0) : at::stack(states);
+// Widens the weights and the states, and refuses those that do not fit the widened input `x`.
+class OperandChecker {
+ public:
+  explicit OperandChecker(const Tensor& x) : dtype_(x.dtype()), device_(x.device()) {}
+
+  Tensor operator()(const char* name, const Tensor& tensor, const Ints& sizes) const {
+    if (tensor.sizes() != sizes)
+      Refuse("Expected ", name, " of size ", sizes, ", got ", tensor.sizes());
+    Tensor widened = Widened(tensor);
+    if (widened.dtype() != dtype_ || widened.device() != device_) {
+      Refuse("Expected ", name, " of the input's dtype and device, got ", tensor.Attr("dtype"),
+             " on ", tensor.Attr("device"));
+    }
+    return widened;
+  }
+
+ private:
+  const Dtype dtype_;
+  const Device device_;
+};
+
+// These two add no operator where there is only one part, since each costs autograd a node.
+Tensor Join(const Tensors& parts, int64_t dim) {
+  return parts.size() == 1 ? parts[0] : Cat(parts, dim);
+}
+Tensors Split(const Tensor& whole, int64_t count) {
+  return count == 1 ? Tensors{whole} : whole.chunk(count);
+}
+
+// The sizes of a stack, as its first weights and its options give them.
+struct Sizes {
+  int64_t directions = 1;
+  // Layers times directions.
+  int64_t count = 1;
+  bool projected = false;
+  // The features of c, of all gates together, and of h.
+  int64_t hidden = 0, gates = 0, state = 0;
+};
+
+Sizes CheckedSizes(const StackOptions& options, int64_t features, const Tensors& weights) {
+  const int64_t directions = options.bidirectional ? 2 : 1, each = options.biases ? 4 : 2;
+  // The minimum keeps an absurd number of layers from overflowing.
+  const int64_t count = std::min(options.layers, std::ssize(weights) + 1) * directions;
+  const bool projected = options.cell == Cell::kLstm && std::ssize(weights) == count * (each + 1);
+  if (!projected && std::ssize(weights) != count * each)
+    Refuse("Expected ", each, " weights for each layer and direction, got ", weights.size(),
+           " in all");
+  const Ints w_ih = weights[0].sizes(), w_hh = weights[1].sizes();
+  if (w_ih.size() != 2 || w_hh.size() != 2 || ElementCount(w_hh) == 0)
+    Refuse("weight_ih and weight_hh must be matrices");
+  if (features != w_ih[1])
+    Refuse("input.size(-1) must be equal to input_size. Expected ", w_ih[1], ", got ", features);
+  const int64_t hidden = w_hh[0] / GatesOf(options.cell);
+  return {directions,
+          count,
+          projected,
+          hidden,
+          hidden * GatesOf(options.cell),
+          projected ? w_hh[1] : hidden};
 }
 
 }  // namespace
 
-std::vector<Tensor> Stack(const Shape& shape, const Tensor& input, at::TensorList weights,
-                          at::TensorList state, const std::optional<Tensor>& batch_sizes) {
-  TORCH_CHECK(shape.layers > 0, "num_layers must be greater than zero");
-  TORCH_CHECK(shape.dropout >= 0 && shape.dropout <= 1,
-              "dropout should be a number in range [0, 1]");
-  TORCH_CHECK(input.is_floating_point() || input.is_complex(), "input must be of a floating type");
-  Layer layer{shape.cell, BatchSizes(input, batch_sizes)};
-  const bool lstm = shape.cell == Cell::kLstm;
-  const int64_t directions = shape.bidirectional ? 2 : 1, plain = shape.biases ? 4 : 2;
-  const int64_t count = std::min(shape.layers, std::ssize(weights) + 1) * directions;
-  const bool projected = lstm && std::ssize(weights) == count * (plain + 1);
-  TORCH_CHECK(projected || std::ssize(weights) == count * plain, "Expected ", plain,
-              " weights for each layer and direction, got ", weights.size(), " in all");
-  TORCH_CHECK(state.empty() || state.size() == (lstm ? 2 : 1), "Expected ",
-              lstm ? "h and c" : "h alone", " as the state, got ", state.size(), " tensors");
-  TORCH_CHECK(weights[0].dim() == 2 && weights[1].dim() == 2 && weights[1].numel() > 0,
-              "weight_ih and weight_hh must be matrices");
-  TORCH_CHECK(input.size(-1) == weights[0].size(1),
-              "input.size(-1) must be equal to input_size. Expected ", weights[0].size(1), ", got ",
-              input.size(-1));
-  const int64_t hidden = weights[1].size(0) / GatesOf(shape.cell);
-  const int64_t wide = hidden * GatesOf(shape.cell),
-                width = projected ? weights[1].size(1) : hidden;
+Tensors RunStack(const StackOptions& options, const Tensor& input, const Tensors& weights,
+                 const Tensors& state, const Tensor& batch_sizes) {
+  if (options.layers <= 0) Refuse("num_layers must be greater than zero");
+  if (!(options.dropout >= 0 && options.dropout <= 1))
+    Refuse("dropout should be a number in range [0, 1]");
+  RequireTensors("each weight", weights);
+  RequireTensors("each part of the state", state);
+  const Dtype dtype = input.dtype();
+  if (!IsInexact(dtype)) Refuse("input must be of a floating type");
+  const Ints input_sizes = input.sizes();
+  Layer layer{options.cell, CheckedBatchSizes(input_sizes, batch_sizes)};
+  const int64_t batch = batch_sizes.defined() ? layer.batch_sizes[0] : input_sizes[1];
+  const Sizes sizes = CheckedSizes(options, input_sizes.back(), weights);
+  const bool lstm = options.cell == Cell::kLstm;
+  if (!state.empty() && state.size() != (lstm ? 2 : 1))
+    Refuse("Expected ", lstm ? "h and c" : "h alone", " as the state, got ", state.size(),
+           " tensors");
 
-  Tensor x = Widened(input).flatten(0, -2);
-  std::vector<Tensor> initial;
-  initial.reserve(state.size());
-  for (size_t k = 0; k < state.size(); ++k) {
-    initial.push_back(Checked(k == 0 ? "hidden state" : "hidden cell state", state[k],
-                              {count, layer.batch_sizes[0], k == 0 ? width : hidden}, x));
+  Tensor x = Widened(input);
+  const OperandChecker checked(x);
+  Tensors hs(sizes.count), cs(sizes.count);
+  if (!state.empty()) {
+    hs = Split(checked("hidden state", state[0], {sizes.count, batch, sizes.state}), sizes.count);
+    if (lstm)
+      cs = Split(checked("hidden cell state", state[1], {sizes.count, batch, sizes.hidden}),
+                 sizes.count);
   }
-  std::vector<Tensor> hs, cs;
-  const Tensor* next = weights.begin();
-  for (int64_t first = 0; first < count; first += directions) {
-    if (first > 0 && shape.dropout > 0) x = at::dropout(x, shape.dropout, /*train=*/true);
-    std::vector<Tensor> outputs;
-    for (int64_t i = first; i < first + directions; ++i) {
-      Operands operands = {x, Checked("weight_ih", *next++, {wide, x.size(1)}, x),
-                           Checked("weight_hh", *next++, {wide, width}, x)};
-      if (shape.biases) {
-        operands[kBiasIh] = Checked("bias_ih", *next++, {wide}, x);
-        operands[kBiasHh] = Checked("bias_hh", *next++, {wide}, x);
+  auto next = weights.begin();
+  for (int64_t first = 0; first < sizes.count; first += sizes.directions) {
+    if (first > 0 && options.dropout > 0)
+      x = Tensor(Torch("dropout")({x, options.dropout, /*train=*/true}));
+    const int64_t features = first == 0 ? input_sizes.back() : sizes.directions * sizes.state;
+    Tensors outputs;
+    for (int64_t i = first; i < first + sizes.directions; ++i) {
+      Operands operands = {x, checked("weight_ih", *next++, {sizes.gates, features}),
+                           checked("weight_hh", *next++, {sizes.gates, sizes.state})};
+      if (options.biases) {
+        operands[kBiasIh] = checked("bias_ih", *next++, {sizes.gates});
+        operands[kBiasHh] = checked("bias_hh", *next++, {sizes.gates});
       }
-      if (projected) operands[kWeightHr] = Checked("weight_hr", *next++, {width, hidden}, x);
-      for (size_t k = 0; k < initial.size(); ++k) operands[kH + k] = initial[k][i];
+      if (sizes.projected)
+        operands[kWeightHr] = checked("weight_hr", *next++, {sizes.state, sizes.hidden});
+      operands[kH] = hs[i];
+      operands[kC] = cs[i];
       layer.reverse = i > first;
       const auto [output, h, c] = Differentiable(layer, operands);
       outputs.push_back(output);
-      hs.push_back(h);
-      if (lstm) cs.push_back(c);
+      hs[i] = h;
+      cs[i] = c;
     }
-    x = directions == 1 ? outputs[0] : at::cat(outputs, 1);
+    x = Join(outputs, -1);
   }
-  std::vector<Tensor> results = {
-      batch_sizes ? x : x.view({input.size(0), input.size(1), x.size(1)}), Stacked(hs)};
-  if (lstm) results.push_back(Stacked(cs));
-  for (Tensor& result : results) result = result.to(input.scalar_type());
+  Tensors results = {x, Join(hs, 0)};
+  if (lstm) results.push_back(Join(cs, 0));
+  if (x.dtype() != dtype) {
+    for (Tensor& result : results) result = result.to(dtype);
+  }
   return results;
 }
 

@@ -1,17 +1,13 @@
-// Layers, directions and dropout over dense or packed sequences: what the operators
-// gradgate::rnn_tanh, rnn_relu, gru and lstm run.
+// Layers, directions and dropout over dense or packed sequences: what gradgate.nn and the operators
+// gradgate::rnn_tanh, rnn_relu, gru and lstm run. Needs the GIL.
 #pragma once
 
-#include <ATen/core/Tensor.h>
-
-#include <optional>
-#include <vector>
-
+#include "engine/tensor/tensor.h"
 #include "kernels/rnn/tape.h"
 
 namespace gradgate::rnn {
 
-struct Shape {
+struct StackOptions {
   Cell cell = Cell::kTanh;
   int64_t layers = 1;
   bool biases = true;
@@ -20,13 +16,14 @@ struct Shape {
   double dropout = 0;
 };
 
-// `input` is [time, batch, features]; or [rows, features], with the `batch_sizes` of a packed
-// sequence. `weights` are in the order of torch.nn's parameters, with or without projections.
-// `state` is empty for zeros, or h and then an LSTM's c, each [layers·directions, batch, features].
-// Returns the output, followed by the last state. Throws if the arguments do not fit together.
+// `input` is [time, batch, features], and `batch_sizes` undefined; or [rows, features], with the
+// `batch_sizes` of a packed sequence. `weights` are in the order of torch.nn's parameters, with or
+// without projections. `state` is empty for zeros, or h and then an LSTM's c, each
+// [layers·directions, batch, features]. Returns the output, followed by the last state. Throws
+// std::runtime_error if the arguments do not fit together.
 //
 // A 16-bit type is computed in float32, and rounded once.
-std::vector<at::Tensor> Stack(const Shape& shape, const at::Tensor& input, at::TensorList weights,
-                              at::TensorList state, const std::optional<at::Tensor>& batch_sizes);
+Tensors RunStack(const StackOptions& options, const Tensor& input, const Tensors& weights,
+                 const Tensors& state, const Tensor& batch_sizes);
 
 }  // namespace gradgate::rnn

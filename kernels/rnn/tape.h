@@ -1,4 +1,5 @@
-// What one layer keeps of a sequence, as the gate kernels of every device see it. No libtorch.
+// The arrays that one layer's forward pass writes and its backward pass reads, as raw pointers for
+// the gate kernels of every device. Plain values; nvcc compiles this file too.
 //
 // Sequences are packed: time step after time step, with a row for each sequence that is still
 // running, the longest first. Arrays are row-major, of float or of double.
@@ -9,16 +10,16 @@
 #include "kernels/reference/cell.h"
 
 #ifdef __CUDACC__
-#define GRADGATE_ANYWHERE __host__ __device__
+#define GRADGATE_HOST_DEVICE __host__ __device__
 #else
-#define GRADGATE_ANYWHERE
+#define GRADGATE_HOST_DEVICE
 #endif
 
 namespace gradgate::rnn {
 
 using reference::Cell;
 
-GRADGATE_ANYWHERE constexpr int GatesOf(Cell cell) {
+GRADGATE_HOST_DEVICE constexpr int GatesOf(Cell cell) {
   return cell == Cell::kLstm ? 4 : cell == Cell::kGru ? 3 : 1;
 }
 
@@ -38,15 +39,15 @@ struct Tape {
   // [rows, gates·hidden]: the input's product, which a step replaces by the gates' values.
   void* gates = nullptr;
   // [rows + batch, hidden]: h before each row, and then each sequence's last. Null if h is
-  // projected, which the gate kernels know nothing of.
+  // projected, because the time loop then writes it.
   void* states = nullptr;
-  // Likewise an LSTM's c. A GRU keeps here the state's term of its new gate.
+  // An LSTM's c, laid out like `states`. A GRU keeps here the state's term of its new gate.
   void* cells = nullptr;
   // [rows, hidden]
   void* output = nullptr;
 
-  // The row of `states` that sequence `b` leaves after `step`.
-  GRADGATE_ANYWHERE int64_t After(const Step& step, int64_t b) const {
+  // The row of `states` that holds the state of sequence `b` after `step`.
+  GRADGATE_HOST_DEVICE int64_t After(const Step& step, int64_t b) const {
     return (b < step.next_count ? step.next_first : rows) + b;
   }
 };
@@ -61,8 +62,8 @@ struct Adjoints {
   void* cell = nullptr;
   // Of the input's and the state's products, for the rows from `first` on, `stride` apart. They
   // differ only in a GRU, and are otherwise one array.
-  void* seen = nullptr;
-  void* recalled = nullptr;
+  void* input_product = nullptr;
+  void* state_product = nullptr;
   int64_t first = 0, stride = 0;
 };
 

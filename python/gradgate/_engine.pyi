@@ -31,3 +31,17 @@ def check(
     case: Case, dtype: torch.dtype, device: str, checks: Sequence[str], seed: int, exhaustive: bool
 ) -> tuple[str, str, list[dict[str, Any]]]: ...
 def canonical_check(typed: str) -> str: ...
+def rnn_stack(
+    name: str,
+    input: torch.Tensor,
+    weights: Sequence[torch.Tensor],
+    state: Sequence[torch.Tensor],
+    batch_sizes: torch.Tensor | None,
+    layers: int,
+    biases: bool,
+    bidirectional: bool,
+    dropout: float,
+    /,
+) -> list[torch.Tensor]: ...
+def rnn_forward(context: Any, /, *arguments: Any) -> Any: ...
+def rnn_backward(context: Any, /, *upstream: Any) -> Any: ...

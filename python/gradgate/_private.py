@@ -1,6 +1,7 @@
 """Every use of a name that PyTorch does not document. A new release is checked against this file."""
 
 import contextlib
+import functools
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -121,6 +122,14 @@ def decomposition_table() -> Any:
 
     return decomposition_table
 
+
+# The recurrent kernels. None of these runs Python code, so torch.compile finds no frame to compile.
+
+forward_ad_level: Callable[[], int] = functools.partial(getattr, forward_ad, "_current_level")
+functorch_is_active: Callable[[], bool] = _C._are_functorch_transforms_active
+# A wrapper, or a sparse or meta tensor; or any tensor while a dispatch mode is on.
+is_subclass_like: Callable[[torch.Tensor], bool] = _C._dispatch_isTensorSubclassLike
+is_zero_tensor: Callable[[torch.Tensor], bool] = operator.methodcaller("_is_zerotensor")
 
 # The catalogue.
 

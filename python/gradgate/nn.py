@@ -6,11 +6,22 @@ from typing import Any
 import torch
 from torch.nn.utils.rnn import PackedSequence
 
+from . import _engine, _recurrent  # noqa: F401  (_recurrent registers the operators)
+
 __all__ = ["GRU", "LSTM", "RNN"]
 
 
 def _reordered(state: Sequence[torch.Tensor], order: torch.Tensor | None) -> list[torch.Tensor]:
     return [part if order is None else part.index_select(1, order) for part in state]
+
+
+def _needs_dispatcher(tensors: tuple[torch.Tensor, ...]) -> bool:
+    """Whether something must see the call as one operator. That costs several microseconds."""
+    return (
+        torch.compiler.is_compiling()
+        or torch.jit.is_tracing()
+        or torch.overrides.has_torch_function(tensors)
+    )
 
 
 class _Fused(torch.nn.RNNBase):
@@ -41,10 +52,12 @@ class _Fused(torch.nn.RNNBase):
         # By name, since a parametrisation or functional_call may stand in for any of them.
         weights = [getattr(self, name) for name in self._flat_weights_names]
         dropout = self.dropout if self.training else 0.0
-        operator = getattr(torch.ops.gradgate, self.mode.lower()).default
-        results: list[torch.Tensor] = operator(
-            x, weights, state, batch_sizes, self.num_layers, self.bias, self.bidirectional, dropout
-        )
+        name = self.mode.lower()
+        options = self.num_layers, self.bias, self.bidirectional, dropout
+        if not _needs_dispatcher((x, *weights, *state)):
+            return _engine.rnn_stack(name, x, weights, state, batch_sizes, *options)
+        operator = getattr(torch.ops.gradgate, name).default
+        results: list[torch.Tensor] = operator(x, weights, state, batch_sizes, *options)
         return results
 
 

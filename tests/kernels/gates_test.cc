@@ -32,19 +32,19 @@ struct Arena {
   template <typename Gates, typename GatesBackward>
   void StepByStep(const std::vector<Step>& steps, Gates gates, GatesBackward backward) {
     for (const Step& step : steps) {
-      std::vector<double> recalled(kBatch * kWide);
+      std::vector<double> state_product(kBatch * kWide);
       for (int64_t i = 0; i < step.count * kWide; ++i) {
         for (int64_t k = 0; k < kHidden; ++k)
-          recalled[i] +=
+          state_product[i] +=
               Array(3)[(step.first + i / kWide) * kHidden + k] * weight[i % kWide * kHidden + k];
       }
-      gates(step, recalled.data());
+      gates(step, state_product.data());
     }
     for (const Step& step : steps | std::views::reverse) {
       backward(step);
       for (int64_t i = 0; i < step.count * kHidden; ++i) {
-        const double* d =
-            static_cast<double*>(adjoints.recalled) + (step.first + i / kHidden) * adjoints.stride;
+        const double* d = static_cast<double*>(adjoints.state_product) +
+                          (step.first + i / kHidden) * adjoints.stride;
         if (kCell != Cell::kGru) Array(7)[i] = 0;
         for (int64_t n = 0; n < kWide; ++n) Array(7)[i] += d[n] * weight[n * kHidden + i % kHidden];
       }
@@ -62,22 +62,22 @@ struct Arena {
 template <Cell kCell>
 void ExpectAgreement(const std::vector<Step>& steps) {
   Arena<kCell> stepped, persistent;
-  const auto one_step = [&](const Step& step, const void* recalled) {
+  const auto one_step = [&](const Step& step, const void* state_product) {
     emulated::Launch(step.count * kHidden, 32, [&] {
-      emulated::OneStep<kCell, double>(stepped.tape, stepped.adjoints, step, recalled);
+      emulated::OneStep<kCell, double>(stepped.tape, stepped.adjoints, step, state_product);
     });
   };
   stepped.StepByStep(steps, one_step, [&](const Step& step) { one_step(step, nullptr); });
   const auto the_same = testing::Pointwise(testing::DoubleNear(1e-12), stepped.memory);
   ASSERT_NE(stepped.memory, persistent.memory);
 
-  emulated::Itinerary itinerary{3, {steps[0], steps[1], steps[2]}};
+  emulated::StepList list{3, {steps[0], steps[1], steps[2]}};
   for (const auto kernel :
        {emulated::Persist<kCell, double>, emulated::PersistBackward<kCell, double>}) {
     emulated::Launch(kHidden * emulated::kWarp, emulated::kPersistentThreads, [&] {
-      kernel(persistent.tape, persistent.adjoints, itinerary, persistent.weight);
+      kernel(persistent.tape, persistent.adjoints, list, persistent.weight);
     });
-    std::swap(itinerary.steps[0], itinerary.steps[2]);
+    std::swap(list.steps[0], list.steps[2]);
   }
   EXPECT_THAT(persistent.memory, the_same);
 
@@ -86,8 +86,8 @@ void ExpectAgreement(const std::vector<Step>& steps) {
     Arena<kCell> vectors;
     vectors.StepByStep(
         steps,
-        [&](const Step& step, const void* recalled) {
-          cpu::Gates(vectors.tape, step, recalled, 0, step.count);
+        [&](const Step& step, const void* state_product) {
+          cpu::Gates(vectors.tape, step, state_product, 0, step.count);
         },
         [&](const Step& step) {
           cpu::GatesBackward(vectors.tape, vectors.adjoints, step, 0, step.count);

@@ -1,13 +1,20 @@
 """gradgate.nn against its torch.nn namesakes. On a GPU if there is one."""
 
 import copy
+import os
 import random
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import gradgate
 import pytest
 import torch
+from torch.autograd import forward_ad
 from torch.nn.utils.rnn import PackedSequence, pack_sequence
 from torch.utils._pytree import tree_leaves
+from torch.utils.checkpoint import checkpoint
+from torch.utils.flop_counter import FlopCounterMode
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 NAMES = ["RNN", "GRU", "LSTM"]
@@ -47,7 +54,7 @@ def test_random_configurations_agree(name, threads):
     choose = random.Random(0).choice
     torch.manual_seed(0)
     for _ in range(20):
-        # The large ones cross panels, the blocks of a product, and stretches of steps.
+        # The large ones cross panels, the blocks of a product, and chunks of steps.
         steps, batch, features, hidden = choose(
             [
                 (1, 1, 1, 2),
@@ -140,6 +147,7 @@ def test_arguments_that_do_not_fit_are_refused():
         ((draw(0, 2, 3),), "at least one step"),
         ((x.float(),), "input's dtype"),
         ((x, (state,)), "h and c"),
+        ((x, (state, None)), "Expected a tensor"),
         ((x, (state, draw(1, 3, 4))), r"cell state of size \[1, 2, 4\]"),
         ((PackedSequence(draw(5, 3), torch.tensor([2, 3])),), "never rise"),
         ((PackedSequence(draw(5, 3), torch.tensor([3, 3])),), "add up"),
@@ -149,9 +157,9 @@ def test_arguments_that_do_not_fit_are_refused():
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_sequences_that_end_between_stretches_agree(name, threads):
+def test_sequences_that_end_between_chunks_agree(name, threads):
     torch.manual_seed(0)
-    # 768 rows of 16 sequences and 768 of 8, so that no stretch of steps changes its batch.
+    # 768 rows of 16 sequences and 768 of 8, so that no chunk of steps changes its batch.
     leaves = [draw(length, 5) for length in [144] * 8 + [48] * 8]
     outcomes = []
     for module in twins(name, 5, 24, bidirectional=True):
@@ -160,3 +168,119 @@ def test_sequences_that_end_between_stretches_agree(name, threads):
         loss = sum(result.sin().sum() for result in results)
         outcomes.append((results, torch.autograd.grad(loss, [*leaves, *module.parameters()])))
     torch.testing.assert_close(*outcomes)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_gradient_can_be_taken_alone(name):
+    options = {"proj_size": 2} if name == "LSTM" else {}
+    modules = twins(name, 3, 4, **options)
+    x, h = draw(5, 2, 3), draw(1, 2, options.get("proj_size", 4))
+    state = (h, draw(1, 2, 4)) if name == "LSTM" else h
+    inputs = [x, *tree_leaves(state)]
+    for index in range(len(inputs) + len(list(modules[0].parameters()))):
+        gradients = []
+        for module in modules:
+            leaves = [*inputs, *module.parameters()]
+            for leaf in leaves:
+                leaf.requires_grad_(leaf is leaves[index])
+            gradients.append(torch.autograd.grad(module(x, state)[0].sin().sum(), leaves[index]))
+        torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.parametrize("name", ["rnn_tanh", "rnn_relu", "gru", "lstm"])
+def test_the_operators_run_the_fused_kernels(name):
+    kind, _, nonlinearity = name.partition("_")
+    options = {"nonlinearity": nonlinearity} if nonlinearity else {}
+    module, _ = twins(kind.upper(), 3, 4, **options)
+    x = draw(5, 2, 3)
+    returned = getattr(torch.ops.gradgate, name)(x, list(module.parameters()), [])
+    torch.testing.assert_close(returned, tree_leaves(module(x)), rtol=0, atol=0)
+    assert returned[0].grad_fn.name() == "FusedRecurrenceBackward"
+
+
+def test_compilers_and_tracers_can_take_it():
+    ours, theirs = twins("LSTM", 3, 4, bidirectional=True)
+    x = draw(3, 2, 3)
+
+    def operator(x):
+        output, *state = torch.ops.gradgate.lstm(x, list(ours.parameters()), [], bidirectional=True)
+        return output, tuple(state)
+
+    expected = results(theirs, (x,), [x])
+    traced = torch.jit.trace(ours, x)
+    assert "gradgate::lstm" in str(traced.graph)
+    for function in (
+        torch.compile(ours, backend="aot_eager"),
+        torch.compile(operator, backend="aot_eager", fullgraph=True),
+        traced,
+    ):
+        returned = tree_leaves(function(x))
+        loss = sum(y.sin().sum() for y in returned)
+        gradients = torch.autograd.grad(loss, [x, *ours.parameters()])
+        torch.testing.assert_close((returned, gradients), expected)
+
+
+def test_tensors_that_are_more_than_their_memory_are_not_read_directly():
+    ours, theirs = twins("GRU", 3, 4)
+    x, upstream = draw(5, 2, 3), draw(6, 5, 2, 4)
+
+    def outcomes(module):
+        with torch.no_grad(), forward_ad.dual_level():
+            tangent = forward_ad.unpack_dual(module(forward_ad.make_dual(x, x.cos()))[0]).tangent
+        negated = torch.complex(x, x).conj().imag
+        batched = torch.autograd.grad(module(x)[0], x, upstream, is_grads_batched=True)
+        return tangent, module(negated), batched
+
+    with torch.backends.cudnn.flags(enabled=False):
+        torch.testing.assert_close(outcomes(ours), outcomes(theirs))
+    stacked = torch.func.vmap(lambda x: ours(x)[0])(torch.stack([x, -x]))
+    torch.testing.assert_close(stacked, torch.stack([theirs(x)[0], theirs(-x)[0]]))
+    with FlopCounterMode(display=False):
+        assert ours(x)[0].grad_fn.name() != "FusedRecurrenceBackward"
+
+
+def test_saved_tensors_may_be_recomputed_or_moved_but_not_resized():
+    ours, theirs = twins("LSTM", 3, 4)
+    x = draw(5, 2, 3)
+    expected = torch.autograd.grad(theirs(x)[0].sum(), x)
+    output, _ = checkpoint(ours, x, use_reentrant=False)
+    torch.testing.assert_close(torch.autograd.grad(output.sum(), x), expected)
+
+    def gradient_after(unpack):
+        with torch.autograd.graph.saved_tensors_hooks(torch.Tensor.detach, unpack):
+            output, _ = ours(x)
+        return torch.autograd.grad(output.sum(), x)
+
+    strided = gradient_after(lambda saved: torch.stack([saved, saved], -1)[..., 0])
+    torch.testing.assert_close(strided, expected)
+    with pytest.raises(RuntimeError, match="changed its size or dtype"):
+        gradient_after(lambda saved: saved[:-1] if saved.dim() == 1 else saved)
+
+
+def test_several_python_threads_may_call_one_module(threads):
+    ours, theirs = twins("LSTM", 32, 64)
+    inputs = [draw(40, 16, 32) for _ in range(6)]
+    with ThreadPoolExecutor(3) as pool:
+        found = list(pool.map(lambda x: results(ours, (x,), [x]), inputs))
+    torch.testing.assert_close(found, [results(theirs, (x,), [x]) for x in inputs])
+
+
+COUNT_THREADS = """
+import os, gradgate, torch
+def count():
+    return len(os.listdir("/proc/self/task"))
+lstm, x = gradgate.nn.LSTM(16, 64), torch.zeros(50, 16, 16)
+before = count()
+lstm(x)
+after_ours = count()
+torch.ones(1 << 20).sin()
+print(after_ours - before, count() - after_ours)
+"""
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_the_kernels_use_pytorchs_own_threads(count):
+    environment = os.environ | {"OMP_NUM_THREADS": str(count), "MKL_DYNAMIC": "false"}
+    printed = subprocess.check_output([sys.executable, "-c", COUNT_THREADS], env=environment)
+    # The kernels start the pool, and PyTorch then needs no other.
+    assert printed.split() == [b"%d" % (count - 1), b"0"]

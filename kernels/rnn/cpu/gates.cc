@@ -44,28 +44,29 @@ struct Lanes {
 };
 
 template <Cell kCell, typename L>
-HWY_INLINE void Advance(const L& lanes, const Tape& tape, const Step& step, const void* recalled,
-                        int64_t b, int64_t j) {
+HWY_INLINE void Advance(const L& lanes, const Tape& tape, const Step& step,
+                        const void* state_product, int64_t b, int64_t j) {
   constexpr int kGates = GatesOf(kCell);
   typename L::V products[kGates];
   for (int g = 0; g < kGates; ++g)
     products[g] =
-        lanes.Load(static_cast<const L::T*>(recalled) + (b * kGates + g) * tape.hidden + j);
+        lanes.Load(static_cast<const L::T*>(state_product) + (b * kGates + g) * tape.hidden + j);
   ForwardUnits<kCell>(lanes, tape, step, b, j, products);
 }
 
 // The structs are copied, so that the compiler need not read them again after each store.
 template <Cell kCell, typename T, bool kForward>
 HWY_FLATTEN void Sweep(const Tape tape, const Adjoints adjoints, const Step step,
-                       const void* recalled, int64_t begin, int64_t end) {
+                       const void* state_product, int64_t begin, int64_t end) {
   const auto width = static_cast<int64_t>(hn::Lanes(hn::ScalableTag<T>()));
   const int64_t whole = tape.hidden / width * width;
   const Lanes<T, true> all;
   const Lanes<T, false> rest{static_cast<size_t>(tape.hidden - whole)};
   for (int64_t b = begin; b < end; ++b) {
     if constexpr (kForward) {
-      for (int64_t j = 0; j < whole; j += width) Advance<kCell>(all, tape, step, recalled, b, j);
-      if (rest.count > 0) Advance<kCell>(rest, tape, step, recalled, b, whole);
+      for (int64_t j = 0; j < whole; j += width)
+        Advance<kCell>(all, tape, step, state_product, b, j);
+      if (rest.count > 0) Advance<kCell>(rest, tape, step, state_product, b, whole);
     } else {
       for (int64_t j = 0; j < whole; j += width)
         BackwardUnits<kCell>(all, tape, adjoints, step, b, j);
@@ -74,12 +75,13 @@ HWY_FLATTEN void Sweep(const Tape tape, const Adjoints adjoints, const Step step
   }
 }
 
-// Forward if there is a `recalled`.
-void SweepAny(const Tape& tape, const Adjoints& adjoints, const Step& step, const void* recalled,
-              int64_t begin, int64_t end) {
+// Forward if there is a `state_product`.
+void SweepAny(const Tape& tape, const Adjoints& adjoints, const Step& step,
+              const void* state_product, int64_t begin, int64_t end) {
   Dispatch(tape, [&]<Cell kCell, typename T>() {
-    (recalled != nullptr ? Sweep<kCell, T, true> : Sweep<kCell, T, false>)(tape, adjoints, step,
-                                                                           recalled, begin, end);
+    (state_product != nullptr ? Sweep<kCell, T, true> : Sweep<kCell, T, false>)(tape, adjoints,
+                                                                                step, state_product,
+                                                                                begin, end);
   });
 }
 
@@ -91,8 +93,9 @@ namespace gradgate::rnn::cpu {
 
 HWY_EXPORT(SweepAny);
 
-void Gates(const Tape& tape, const Step& step, const void* recalled, int64_t begin, int64_t end) {
-  HWY_DYNAMIC_DISPATCH(SweepAny)(tape, {}, step, recalled, begin, end);
+void Gates(const Tape& tape, const Step& step, const void* state_product, int64_t begin,
+           int64_t end) {
+  HWY_DYNAMIC_DISPATCH(SweepAny)(tape, {}, step, state_product, begin, end);
 }
 
 void GatesBackward(const Tape& tape, const Adjoints& adjoints, const Step& step, int64_t begin,

@@ -23,9 +23,12 @@ constexpr int kTileVectors = HWY_MAX_BYTES >= 64 ? 4 : 2;
 template <typename T>
 constexpr int64_t kWidth = kTileVectors * kLanes<T>;
 
-// A tile's rows of `a` stay in L1 while it meets a block of panels, which stays in L2.
-constexpr int64_t kMostDepth = 512;
+// A tile's rows of `a` stay in L1 while they are multiplied by a block of panels, which stays in
+// L2.
+constexpr int64_t kMaxDepth = 512;
 constexpr int64_t kBlockBytes = HWY_MAX_BYTES >= 64 ? 384 << 10 : 128 << 10;
+// In a transposed `a`, this many elements ahead is a later cache line, which the next tiles read.
+constexpr int64_t kPrefetchAhead = 16;
 
 template <typename T>
 int64_t Width() {
@@ -97,8 +100,8 @@ struct Tile {
   int64_t c_stride, columns;
   bool add;
   // Memory that is needed soon. A line of it is fetched at each step.
-  const char* soon;
-  int64_t soon_stride;
+  const char* prefetch;
+  int64_t prefetch_stride;
 };
 
 template <typename T, int kRows, int kVectors>
@@ -116,12 +119,12 @@ void MultiplyTile(const Tile<T>& tile) {
   }
   const T* a = tile.a;
   const T* panel = tile.panel;
-  const char* soon = tile.soon;
+  const char* prefetch = tile.prefetch;
   for (int64_t k = tile.depth; k > 0; --k) {
     V b[kVectors];
     HWY_UNROLL(4)
     for (int v = 0; v < kVectors; ++v) b[v] = hn::Load(d, panel + v * kLanes<T>);
-    if constexpr (kRows > 2) __builtin_prefetch(soon, 0, 2);
+    if constexpr (kRows > 2) __builtin_prefetch(prefetch, 0, 2);
     HWY_UNROLL(6)
     for (int r = 0; r < kRows; ++r) {
       const V x = hn::Set(d, a[r * tile.a_row_stride]);
@@ -130,7 +133,7 @@ void MultiplyTile(const Tile<T>& tile) {
     }
     a += tile.a_column_stride;
     panel += kVectors * kLanes<T>;
-    soon += tile.soon_stride;
+    prefetch += tile.prefetch_stride;
   }
   const Tile<T> out = tile;
   HWY_UNROLL(6)
@@ -159,15 +162,15 @@ void MultiplyPanels(const Matrix<const T> a, const T* packed, const Matrix<T> c,
   static constexpr auto kKernels =
       TileKernels<T>(std::make_integer_sequence<int, kTileRows * kTileVectors>());
   // Each element of a transposed `a` is on a cache line of its own.
-  const int64_t most = a.column_stride == 1 ? kMostDepth : kMostDepth / 2;
-  const int64_t stride = hwy::DivCeil(a.columns, hwy::DivCeil(a.columns, most));
+  const int64_t max_depth = a.column_stride == 1 ? kMaxDepth : kMaxDepth / 2;
+  const int64_t stride = hwy::DivCeil(a.columns, hwy::DivCeil(a.columns, max_depth));
   const int64_t block = std::max<int64_t>(1, kBlockBytes / (stride * kWidth<T> * sizeof(T)));
   const int64_t tiles = hwy::DivCeil(a.rows, kTileRows);
   for (int64_t panels = begin; panels < end; panels += block) {
     for (int64_t k = 0; k < a.columns; k += stride) {
       const int64_t depth = std::min(stride, a.columns - k);
       for (int64_t row = 0, left = tiles; left > 0; --left) {
-        // Of even heights, since a low tile is slow.
+        // Tiles have about equal heights, since one with few rows is slow.
         const int64_t rows = hwy::DivCeil(a.rows - row, left);
         const T* from = a.data + row * a.row_stride + k * a.column_stride;
         for (int64_t panel = panels; panel < std::min(panels + block, end); ++panel) {
@@ -177,7 +180,7 @@ void MultiplyPanels(const Matrix<const T> a, const T* packed, const Matrix<T> c,
           kKernels[(rows - 1) * kTileVectors + vectors - 1](
               {from, a.row_stride, a.column_stride, depth, b, c.data + row * c.row_stride + first,
                c.row_stride, c.columns - first, add || k > 0,
-               reinterpret_cast<const char*>(transposed ? from + 16 : from),
+               reinterpret_cast<const char*>(transposed ? from + kPrefetchAhead : from),
                transposed ? a.column_stride * int64_t{sizeof(T)} : 0});
         }
         row += rows;

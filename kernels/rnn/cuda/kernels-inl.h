@@ -18,32 +18,32 @@ struct Lane {
   __device__ V Sigmoid(V x) const { return 1 / (1 + exp(-x)); }
 };
 
-// A thread for each unit of each sequence. Forward if there is a `recalled`.
+// A thread for each unit of each sequence. Forward if there is a `state_product`.
 template <Cell kCell, typename T>
-__global__ void OneStep(Tape tape, Adjoints adjoints, Step step, const void* recalled) {
+__global__ void OneStep(Tape tape, Adjoints adjoints, Step step, const void* state_product) {
   constexpr int kGates = GatesOf(kCell);
   const int64_t thread = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
   const int64_t b = thread / tape.hidden, j = thread % tape.hidden;
   if (b >= step.count) return;
-  if (recalled == nullptr) return BackwardUnits<kCell>(Lane<T>(), tape, adjoints, step, b, j);
+  if (state_product == nullptr) return BackwardUnits<kCell>(Lane<T>(), tape, adjoints, step, b, j);
   T products[kGates];
   for (int g = 0; g < kGates; ++g)
-    products[g] = static_cast<const T*>(recalled)[(b * kGates + g) * tape.hidden + j];
+    products[g] = static_cast<const T*>(state_product)[(b * kGates + g) * tape.hidden + j];
   ForwardUnits<kCell>(Lane<T>(), tape, step, b, j, products);
 }
 
 // In the persistent kernels, a warp owns one hidden unit and keeps its weights in shared memory.
-// All of its lanes sum the products, and lane b then does the gates of sequence b. The grid meets
-// once a step, when every unit needs the results of all.
+// All of its lanes sum the products, and lane b then does the gates of sequence b. The grid
+// synchronises once a step, because every unit needs the results of all the others.
 constexpr int kWarp = 32;
 constexpr unsigned kAllLanes = ~0U;
 constexpr int kUnitsPerBlock = 4;
 constexpr int kPersistentThreads = kUnitsPerBlock * kWarp;
-constexpr int kMostSequences = 8;
+constexpr int kMaxSequences = 8;
 // A kernel's arguments may take 4 KiB.
 constexpr int kStepsPerLaunch = 112;
 
-struct Itinerary {
+struct StepList {
   int count = 0;
   Step steps[kStepsPerLaunch];
 };
@@ -53,17 +53,17 @@ template <int kCount, typename T>
 __device__ __forceinline__ void Dots(const T* rows, int64_t stride, int64_t sequences,
                                      const T* weights, int length, T* dots) {
   const int lane = static_cast<int>(threadIdx.x % kWarp);
-  T sums[kMostSequences][kCount] = {};
+  T sums[kMaxSequences][kCount] = {};
   for (int k = lane; k < length; k += kWarp) {
 #pragma unroll
-    for (int b = 0; b < kMostSequences; ++b) {
+    for (int b = 0; b < kMaxSequences; ++b) {
       const T x = b < sequences ? rows[b * stride + k] : 0;
 #pragma unroll
       for (int g = 0; g < kCount; ++g) sums[b][g] += x * weights[g * length + k];
     }
   }
 #pragma unroll
-  for (int b = 0; b < kMostSequences; ++b) {
+  for (int b = 0; b < kMaxSequences; ++b) {
     if (b >= sequences) break;
 #pragma unroll
     for (int g = 0; g < kCount; ++g) {
@@ -82,8 +82,8 @@ __device__ T* WeightsOfWarp(int64_t count) {
 }
 
 template <Cell kCell, typename T>
-__global__ void Persist(Tape tape, Adjoints /*adjoints*/,
-                        const __grid_constant__ Itinerary itinerary, const void* weight) {
+__global__ void Persist(Tape tape, Adjoints /*adjoints*/, const __grid_constant__ StepList list,
+                        const void* weight) {
   constexpr int kGates = GatesOf(kCell);
   const int hidden = static_cast<int>(tape.hidden), lane = static_cast<int>(threadIdx.x % kWarp);
   const int64_t j = int64_t{blockIdx.x} * kUnitsPerBlock + threadIdx.x / kWarp;
@@ -92,8 +92,8 @@ __global__ void Persist(Tape tape, Adjoints /*adjoints*/,
     weights[n] =
         static_cast<const T*>(weight)[(n / hidden * tape.hidden + j) * hidden + n % hidden];
   __syncwarp();
-  for (int t = 0; t < itinerary.count; ++t) {
-    const Step step = itinerary.steps[t];
+  for (int t = 0; t < list.count; ++t) {
+    const Step step = list.steps[t];
     if (j < hidden) {
       T products[kGates] = {};
       Dots<kGates>(static_cast<const T*>(tape.states) + step.first * hidden, hidden, step.count,
@@ -105,8 +105,8 @@ __global__ void Persist(Tape tape, Adjoints /*adjoints*/,
 }
 
 template <Cell kCell, typename T>
-__global__ void PersistBackward(Tape tape, Adjoints adjoints,
-                                const __grid_constant__ Itinerary itinerary, const void* weight) {
+__global__ void PersistBackward(Tape tape, Adjoints adjoints, const __grid_constant__ StepList list,
+                                const void* weight) {
   const int hidden = static_cast<int>(tape.hidden), lane = static_cast<int>(threadIdx.x % kWarp);
   const int wide = GatesOf(kCell) * hidden;
   const int64_t j = int64_t{blockIdx.x} * kUnitsPerBlock + threadIdx.x / kWarp;
@@ -114,16 +114,16 @@ __global__ void PersistBackward(Tape tape, Adjoints adjoints,
   for (int n = lane; j < hidden && n < wide; n += kWarp)
     weights[n] = static_cast<const T*>(weight)[int64_t{n} * hidden + j];
   __syncwarp();
-  for (int t = 0; t < itinerary.count; ++t) {
-    const Step step = itinerary.steps[t];
+  for (int t = 0; t < list.count; ++t) {
+    const Step step = list.steps[t];
     const bool live = j < hidden && lane < step.count;
     if (live) BackwardUnits<kCell>(Lane<T>(), tape, adjoints, step, lane, j);
     cooperative_groups::this_grid().sync();
     if (j >= hidden) continue;
     T product = 0;
-    Dots<1>(
-        static_cast<const T*>(adjoints.recalled) + (step.first - adjoints.first) * adjoints.stride,
-        adjoints.stride, step.count, weights, wide, &product);
+    Dots<1>(static_cast<const T*>(adjoints.state_product) +
+                (step.first - adjoints.first) * adjoints.stride,
+            adjoints.stride, step.count, weights, wide, &product);
     if (live) {
       T& carried = static_cast<T*>(adjoints.state)[lane * tape.hidden + j];
       carried = kCell == Cell::kGru ? carried + product : product;

@@ -34,30 +34,30 @@ const void* PersistentKernel(const Tape& tape, bool forward) {
 void Launch(Tape tape, Adjoints adjoints, const Step* steps, int64_t count, const void* weight,
             bool forward, void* stream) {
   for (int64_t done = 0; done < count; done += kStepsPerLaunch) {
-    Itinerary itinerary{static_cast<int>(std::min<int64_t>(kStepsPerLaunch, count - done))};
-    for (int t = 0; t < itinerary.count; ++t)
-      itinerary.steps[t] = steps[forward ? done + t : count - 1 - done - t];
-    void* arguments[] = {&tape, &adjoints, &itinerary, &weight};
+    StepList list{static_cast<int>(std::min<int64_t>(kStepsPerLaunch, count - done))};
+    for (int t = 0; t < list.count; ++t)
+      list.steps[t] = steps[forward ? done + t : count - 1 - done - t];
+    void* arguments[] = {&tape, &adjoints, &list, &weight};
     Require(cudaLaunchCooperativeKernel(
         PersistentKernel(tape, forward), BlocksFor(tape.hidden, kUnitsPerBlock), kPersistentThreads,
         arguments, SharedBytes(tape), static_cast<cudaStream_t>(stream)));
   }
 }
 
-void LaunchStep(Tape tape, Adjoints adjoints, Step step, const void* recalled, void* stream) {
+void LaunchStep(Tape tape, Adjoints adjoints, Step step, const void* state_product, void* stream) {
   constexpr int kThreads = 256;
   const void* kernel = Dispatch(tape, [&]<Cell kCell, typename T>() {
     return reinterpret_cast<const void*>(OneStep<kCell, T>);
   });
-  void* arguments[] = {&tape, &adjoints, &step, &recalled};
+  void* arguments[] = {&tape, &adjoints, &step, &state_product};
   Require(cudaLaunchKernel(kernel, BlocksFor(step.count * tape.hidden, kThreads), kThreads,
                            arguments, 0, static_cast<cudaStream_t>(stream)));
 }
 
 }  // namespace
 
-void Gates(const Tape& tape, const Step& step, const void* recalled, void* stream) {
-  LaunchStep(tape, {}, step, recalled, stream);
+void Gates(const Tape& tape, const Step& step, const void* state_product, void* stream) {
+  LaunchStep(tape, {}, step, state_product, stream);
 }
 
 void GatesBackward(const Tape& tape, const Adjoints& adjoints, const Step& step, void* stream) {
@@ -72,7 +72,7 @@ bool CanPersist(const Tape& tape, int64_t batch) {
     Require(cudaDeviceGetAttribute(&value, which, device));
     return static_cast<size_t>(value);
   };
-  if (batch > kMostSequences || attribute(cudaDevAttrCooperativeLaunch) == 0 ||
+  if (batch > kMaxSequences || attribute(cudaDevAttrCooperativeLaunch) == 0 ||
       SharedBytes(tape) > attribute(cudaDevAttrMaxSharedMemoryPerBlock)) {
     return false;
   }

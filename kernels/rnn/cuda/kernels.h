@@ -1,13 +1,13 @@
 // Launches the CUDA kernels on the current device. `stream` is a cudaStream_t. All throw
-// std::runtime_error if a launch fails. No libtorch, so they compile beside a CPU-only PyTorch.
+// std::runtime_error if a launch fails. They use no Python, and any thread may call them.
 #pragma once
 
 #include "kernels/rnn/tape.h"
 
 namespace gradgate::rnn::cuda {
 
-// One step's gates. `recalled` is h·W_hhᵀ, [batch, gates·hidden].
-void Gates(const Tape& tape, const Step& step, const void* recalled, void* stream);
+// One step's gates. `state_product` is h·W_hhᵀ, [batch, gates·hidden].
+void Gates(const Tape& tape, const Step& step, const void* state_product, void* stream);
 void GatesBackward(const Tape& tape, const Adjoints& adjoints, const Step& step, void* stream);
 
 // Whether the persistent kernels below can run this layer: the batch is small, and all of W_hh fits
