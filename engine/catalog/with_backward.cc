@@ -18,9 +18,9 @@ py::Object Callable(TensorFunction function) {
 py::Object ForwardMethod(const py::Objects& arguments) {
   const py::Object &context = arguments[0], &forward = arguments[1], &backward = arguments[2];
   const auto tensors = std::span(arguments).subspan(1 + kPasses);
-  context.Attr("save_for_backward").Apply(tensors);
+  context.Attr("save_for_backward").Apply(tensors, {});
   context.SetAttr("formula", backward);
-  return Tensor(forward.Apply(tensors).Item(0)).clone();
+  return Tensor(forward.Apply(tensors, {}).Item(0)).clone();
 }
 
 // Takes the context and the upstream gradient.
@@ -29,7 +29,7 @@ py::Object BackwardMethod(const py::Objects& arguments) {
   py::Objects operands = context.Attr("saved_tensors").Items();
   const size_t tensors = operands.size();
   operands.push_back(upstream);
-  py::Objects gradients = context.Attr("formula").Apply(operands).Items();
+  py::Objects gradients = context.Attr("formula").Apply(operands, {}).Items();
   gradients.resize(tensors);
   gradients.insert(gradients.begin(), kPasses, py::Object());
   return py::Import("builtins", "tuple")({gradients});
@@ -52,7 +52,7 @@ TensorFunction WithBackward(TensorFunction forward, TensorFunction backward) {
              const Tensors& tensors) {
     py::Objects arguments = passes;
     arguments.insert(arguments.end(), tensors.begin(), tensors.end());
-    return Tensors{Tensor(apply.Apply(arguments))};
+    return Tensors{Tensor(apply.Apply(arguments, {}))};
   };
 }
 
