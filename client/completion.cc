@@ -7,13 +7,13 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "client/arguments.h"
+#include "client/catalog_names.h"
 #include "client/printer.h"
 #include "client/session.h"
 #include "common/names.h"
+#include "common/selector.h"
 #include "common/text.h"
 #include "report/phrases.h"
-#include "worker/executors.h"
 
 namespace gradgate {
 namespace {
@@ -73,7 +73,7 @@ Candidates NamesOf(const google::protobuf::EnumDescriptor& type) {
 }
 
 absl::StatusOr<Candidates> Stored(bool runs, const std::string& server) {
-  ASSIGN_OR_RETURN(const Session session, Session::Open({.server = server}, {}));
+  ASSIGN_OR_RETURN(const Session session, Session::Open(server, {}, {}));
   Candidates candidates;
   if (runs) {
     ASSIGN_OR_RETURN(const auto listed, session.connection().ListRuns(v1::ListRunsRequest()));
@@ -88,20 +88,16 @@ absl::StatusOr<Candidates> Stored(bool runs, const std::string& server) {
   return candidates;
 }
 
-// Only the catalogue's: to list a file's subjects is to run the file.
+// Only the catalogue's subjects, since listing a file's subjects would run that file.
 Candidates Subjects(const std::string& typed) {
   const std::string family = typed.substr(0, typed.find('.') + 1);
-  // An executor takes a moment to start, which a file's name should not wait for.
+  // The first call starts an executor, so do not make it for what may be a file's name.
   if (family.size() < 2 || absl::StrContains(family, '/') ||
       Selector::KindOf(typed) != Selector::Kind::kCatalog) {
     return {};
   }
-  Executors executors({ExecutorCommands::Find("")}, [] { return true; }, {});
-  const auto answer = executors.Discover(Executors::Host::kNative, family + "*");
   Candidates candidates;
-  const auto* reply = std::get_if<v1::ExecutorReply>(&answer);
-  if (reply == nullptr) return candidates;
-  for (const v1::Subject& subject : reply->outcome().subjects()) {
+  for (const v1::Subject& subject : CatalogSubjects()) {
     if (!absl::StrContains(typed, '/')) {
       candidates.emplace_back(subject.name(), "");
       continue;
@@ -175,16 +171,15 @@ absl::StatusOr<std::string> CompletionScript(const std::string& shell) {
   return Scripts().at(shell);
 }
 
-std::string Completions(std::string_view line) {
+std::string Completions(const Syntax& syntax, std::string_view line) {
   const size_t last = line.rfind(' ') + 1;
   const std::vector<std::string> words =
       absl::StrSplit(line.substr(0, last), absl::ByAnyChar(" ="), absl::SkipEmpty());
-  const Syntax syntax = CommandLineSyntax();
   const char* server = std::getenv("GRADGATE_SERVER");
   Reader reader{&syntax, server != nullptr ? server : ""};
   for (size_t i = 1; i < words.size(); ++i) reader.Read(words[i]);
 
-  // Of `--dtype=float64,bf`, only the end is completed.
+  // In `--dtype=float64,bf`, only the part after the last `=` or `,` is completed.
   const std::string word(line.substr(last));
   if (word.starts_with('-') && absl::StrContains(word, '='))
     reader.Read(word.substr(0, word.find('=')));

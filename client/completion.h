@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "client/command_line.h"
 
 namespace gradgate {
 
@@ -14,6 +15,6 @@ absl::StatusOr<std::string> CompletionScript(const std::string& shell);
 
 // What the last word of `line` could become: a line for each, with a tab before any description.
 // With none, the shell offers files.
-std::string Completions(std::string_view line);
+std::string Completions(const Syntax& syntax, std::string_view line);
 
 }  // namespace gradgate

@@ -1,3 +1,4 @@
+// The exit statuses that docs/reference.md lists.
 #pragma once
 
 #include "absl/status/status.h"

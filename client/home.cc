@@ -11,9 +11,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "common/secrets.h"
 #include "common/status_macros.h"
-#include "server/store/postgres.h"
 #include "server/auth/tls.h"
+#include "server/store/postgres.h"
 
 namespace gradgate {
 namespace {
@@ -27,7 +28,7 @@ std::string Variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
-// Links a finished file into place, so that of two callers at once both read the same token.
+// Links a finished file into place, so that two concurrent callers both read the same token.
 absl::Status GenerateToken(const fs::path& path) {
   std::string draft = absl::StrCat(path.string(), ".XXXXXX");
   const int file = mkostemp(draft.data(), O_CLOEXEC);  // Mode 0600.

@@ -1,4 +1,4 @@
-// GRADGATE_HOME: the store and the access token; and the variables that stand in for them.
+// Where the store and the access token are: in GRADGATE_HOME, unless a variable says otherwise.
 #pragma once
 
 #include <filesystem>
@@ -6,7 +6,6 @@
 
 #include "absl/status/statusor.h"
 #include "common/connection.h"
-#include "common/secrets.h"
 
 namespace gradgate {
 
@@ -23,7 +22,7 @@ absl::StatusOr<std::string> FleetStore(const std::string& flag);
 // first caller generates.
 absl::StatusOr<std::string> Token();
 
-// With that token, trusting GRADGATE_CA.
+// Uses Token(), and trusts the certificates in GRADGATE_CA.
 absl::StatusOr<Connection> ConnectTo(const std::string& addresses);
 
 }  // namespace gradgate

@@ -14,7 +14,7 @@ std::stop_source StopOnSignals() {
   sigemptyset(&signals);
   sigaddset(&signals, SIGINT);
   sigaddset(&signals, SIGTERM);
-  // Under nohup a hang-up is to be ignored, which blocking it would undo.
+  // nohup ignores SIGHUP. Blocking it and waiting for it would receive it again.
   struct sigaction hang_up{};
   sigaction(SIGHUP, nullptr, &hang_up);
   if (hang_up.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);

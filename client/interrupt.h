@@ -1,10 +1,11 @@
+// Turns signals into a stop token.
 #pragma once
 
 #include <stop_token>
 
 namespace gradgate {
 
-// A token that SIGINT, SIGTERM or SIGHUP stops. A second such signal ends the process at once.
+// Stopped by SIGINT, SIGTERM or SIGHUP. A second such signal ends the process at once.
 // Call once, before any other thread starts.
 std::stop_source StopOnSignals();
 

@@ -14,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Shares of all cores' time that are worth a word.
+// Report other programs and the hypervisor if they take more than these shares of all cores' time.
 constexpr double kBusy = 0.1;
 constexpr double kStolen = 0.02;
 
@@ -41,7 +41,7 @@ struct Ticks {
   double all, busy, stolen;
 };
 
-// The cores' worth of time that this process's control group may use, or 0 for no limit.
+// How many cores' worth of time this process's control group may use, or 0 for no limit.
 double Quota(const fs::path& root) {
   const fs::path group = Line(root / "proc/self/cgroup", "0::/");
   double quota = 0, period = 0;

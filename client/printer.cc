@@ -10,29 +10,31 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "report/formats.h"
-#include "report/text_report.h"
 #include "common/names.h"
 #include "common/text.h"
+#include "report/formats.h"
 #include "report/phrases.h"
+#include "report/text_report.h"
 
 namespace gradgate {
 namespace {
 
 constexpr absl::Duration kLineInterval = absl::Seconds(5);
 constexpr int64_t kBarWidth = 24;
+constexpr size_t kDefaultTerminalWidth = 80;
 
 size_t TerminalWidth() {
   winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col
+                                                                         : kDefaultTerminalWidth;
 }
 
 }  // namespace
 
-Printer::Printer(const Arguments& arguments, Format format)
+Printer::Printer(const Context& context, Format format)
     : format_(format),
-      verbose_(arguments.verbose),
-      server_(arguments.server),
+      verbose_(context.verbose),
+      server_(context.server),
       terminal_(isatty(STDERR_FILENO) != 0),
       last_line_(absl::Now()) {}
 
@@ -42,12 +44,12 @@ const std::vector<std::string>& Printer::FormatNames() {
   return kNames;
 }
 
-absl::StatusOr<Printer> Printer::For(const Arguments& arguments, bool reports_a_run) {
+absl::StatusOr<Printer> Printer::For(const Context& context, Content content) {
   const std::vector<std::string>& names = FormatNames();
-  const auto found = std::ranges::find(names, absl::AsciiStrToLower(arguments.format));
-  if (found == names.end()) return UnknownName("format", arguments.format, names);
+  const auto found = std::ranges::find(names, absl::AsciiStrToLower(context.format));
+  if (found == names.end()) return UnknownName("format", context.format, names);
   const auto format = static_cast<Format>(found - names.begin());
-  if (format <= Format::kJson || reports_a_run) return Printer(arguments, format);
+  if (format <= Format::kJson || content == Content::kRun) return Printer(context, format);
   return absl::InvalidArgumentError(absl::StrCat(
       "--format ", *found, " is for a run's results; this command prints text or json"));
 }

@@ -1,4 +1,4 @@
-// What a command prints: its report on stdout, and progress on stderr.
+// What a command prints: its report on stdout, and progress on stderr. Not thread-safe.
 #pragma once
 
 #include <string>
@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "client/arguments.h"
+#include "client/command.h"
 #include "proto/run.pb.h"
 
 namespace gradgate {
@@ -15,10 +15,11 @@ class Printer {
  public:
   static const std::vector<std::string>& FormatNames();
 
-  // Only a command that `reports_a_run` has more formats than text and JSON.
-  static absl::StatusOr<Printer> For(const Arguments& arguments, bool reports_a_run);
+  // Any command can print text and JSON. Only a run's results have the other formats.
+  enum class Content { kRun, kOther };
+  static absl::StatusOr<Printer> For(const Context& context, Content content);
 
-  // Prints `message` as JSON or else `text`, by the format.
+  // Prints `message` if the format is JSON, and `text` otherwise.
   void Print(const google::protobuf::Message& message, const std::string& text);
 
   // Prints the new results that are noteworthy, and how far the run is: as a bar on a
@@ -33,7 +34,7 @@ class Printer {
  private:
   enum class Format { kText, kJson, kJunit, kMarkdown, kGoogleBenchmark };
 
-  Printer(const Arguments& arguments, Format format);
+  Printer(const Context& context, Format format);
 
   void PrintNewResults(const v1::Run& run);
 

@@ -1,30 +1,22 @@
-// From the command line to what the API takes.
+// The options that `check` and `bench` share, and the request that they make.
 #pragma once
 
-#include <map>
+#include <cstdint>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/arguments.h"
-#include "common/steps.h"
+#include "proto/run.pb.h"
 
 namespace gradgate {
 
-// All but the bundle, the pool, the labels and the baseline run.
-absl::StatusOr<v1::RunSpec> SpecFrom(const Arguments& arguments, v1::Action action);
+// Which cases to run, and how. As typed.
+struct CaseOptions {
+  std::vector<std::string> selectors, dtypes, devices, modes, variants, sizes, inputs;
+  uint64_t seed = 0;
+  std::string timeout;
+};
 
-// The request that repeats just `result` of a run that had `original`.
-v1::RunSpec ReplayOf(const v1::RunSpec& original, const v1::Result& result);
-
-// Makes `path` absolute if it names something here, since it will be read from another folder.
-std::string PathForLater(const std::string& path, bool on_this_machine);
-
-// Sets each KEY=VALUE of --label.
-absl::Status AddLabels(const std::vector<std::string>& pairs, LabelMap& labels);
-
-// Splits each KEY=VALUE given to `flag`.
-absl::StatusOr<std::map<std::string, std::string>> ParsePairs(const std::vector<std::string>& pairs,
-                                                              const std::string& flag);
+absl::StatusOr<v1::RunSpec> SpecFrom(const CaseOptions& cases, v1::Action action);
 
 }  // namespace gradgate

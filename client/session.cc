@@ -1,30 +1,29 @@
 #include "client/session.h"
 
-#include <algorithm>
 #include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
-#include "client/git.h"
+#include "client/bundle/git.h"
 #include "client/home.h"
-#include "client/request.h"
+#include "client/local_worker.h"
 #include "common/names.h"
-#include "common/selector.h"
+#include "common/secrets.h"
 #include "common/status_macros.h"
 #include "common/steps.h"
 #include "common/text.h"
+#include "server/api/coordinator.h"
 #include "server/queue/plan.h"
 
 namespace gradgate {
 namespace {
 
 // Long enough for a worker that was started a moment ago to import PyTorch.
-constexpr absl::Duration kWorkerPatience = absl::Seconds(5);
-constexpr absl::Duration kServerPatience = absl::Minutes(1);
+constexpr absl::Duration kWorkerWait = absl::Seconds(5);
+// Long enough for a server to restart.
+constexpr absl::Duration kServerWait = absl::Minutes(1);
 constexpr absl::Duration kRetryPause = absl::Milliseconds(100);
-// Each slot loads PyTorch, which beyond this costs a usual command more than it saves.
-constexpr int kMaxDefaultLocalSlots = 8;
 
 absl::Status CheckOffered(const v1::RunSpec& spec, const std::set<std::string>& offered,
                           const char* who) {
@@ -46,54 +45,66 @@ absl::Status CheckOffered(const v1::RunSpec& spec, const std::set<std::string>& 
   return absl::OkStatus();
 }
 
-bool NeedsPython(const v1::RunSpec& step) {
-  return std::ranges::count(step.selectors(), Selector::Kind::kPython, Selector::KindOf) > 0 ||
-         Selector::KindOf(step.against()) == Selector::Kind::kPython ||
-         !step.against_python().empty();
-}
-
 }  // namespace
 
-Session::Session(Arguments arguments, std::stop_token interrupt,
-                 std::unique_ptr<Coordinator> coordinator, Connection connection)
-    : arguments_(std::move(arguments)),
+Session::Session(Options options, std::stop_token interrupt, Connection connection)
+    : options_(std::move(options)),
       interrupt_(std::move(interrupt)),
-      coordinator_(std::move(coordinator)),
       connection_(std::move(connection)) {}
 
-absl::StatusOr<Session> Session::Open(const Arguments& arguments, std::stop_token interrupt) {
-  if (!arguments.server.empty()) {
-    if (!arguments.python.empty() || arguments.slots != 0) {
+Session::Session(Session&&) noexcept = default;
+Session::~Session() = default;
+
+absl::StatusOr<Session> Session::Open(const std::string& server, Options options,
+                                      std::stop_token interrupt) {
+  const v1::RunSpec* upcoming = std::exchange(options.upcoming, nullptr);
+  if (!server.empty()) {
+    if (!options.executors.python.empty() || options.executors.slots != 0) {
       return absl::InvalidArgumentError("with a server, give --python and --slots to its workers");
     }
-    ASSIGN_OR_RETURN(Connection connection, ConnectTo(arguments.server));
-    return Session(arguments, std::move(interrupt), nullptr, std::move(connection));
+    ASSIGN_OR_RETURN(Connection connection, ConnectTo(server));
+    return Session(std::move(options), std::move(interrupt), std::move(connection));
   }
-  if (arguments.detach) {
+  if (options.detach) {
     return absl::InvalidArgumentError("--detach needs --server: a local run ends with its command");
   }
-  if (!arguments.fleet.request_id.empty()) {
-    return absl::InvalidArgumentError("--request-id needs --server");
-  }
-  ASSIGN_OR_RETURN(const std::string store,
-                   arguments.fleet.store.empty() ? DefaultStore() : arguments.fleet.store);
+  if (!options.request_id.empty()) return absl::InvalidArgumentError("--request-id needs --server");
+  std::string pool = RandomId();
+  std::unique_ptr<Worker> worker;
+  if (upcoming != nullptr)
+    worker = LaunchLocalWorker(*upcoming, pool, options.executors, interrupt);
+  ASSIGN_OR_RETURN(const std::string store, options.store.empty() ? DefaultStore() : options.store);
   ASSIGN_OR_RETURN(auto coordinator, Coordinator::Start({.store = store, .token = RandomId()}));
-  Connection connection = coordinator->Connect();
-  return Session(arguments, std::move(interrupt), std::move(coordinator), std::move(connection));
+  Session session(std::move(options), std::move(interrupt), coordinator->Connect());
+  session.coordinator_ = std::move(coordinator);
+  session.worker_ = std::move(worker);
+  session.pool_ = std::move(pool);
+  return session;
+}
+
+absl::Status Session::AttachFiles(FileSources sources, v1::RunSpec& spec) const {
+  if (spec.options().action() != v1::ACTION_LIST)
+    AddGitLabels(sources.folder, *spec.mutable_labels());
+  sources.python = options_.executors.python;
+  absl::StatusOr<v1::Bundle> bundle = UploadFiles(spec, sources, connection_);
+  // The interpreter could not list the imports. If it cannot run an executor either, the executor's
+  // message says better what is wrong with it.
+  if (absl::IsFailedPrecondition(bundle.status()) && worker_) {
+    RETURN_IF_ERROR(worker_->AwaitDescription().status());
+  }
+  ASSIGN_OR_RETURN(*spec.mutable_bundle(), std::move(bundle));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<v1::Run> Session::Submit(v1::RunSpec spec) {
-  ASSIGN_OR_RETURN(const auto wanted, ParsePairs(arguments_.fleet.worker_labels, "--worker"));
-  for (const auto& [key, value] : wanted) (*spec.mutable_worker_labels())[Tail(key)] = Tail(value);
   RETURN_IF_ERROR(Validate(spec));
   RETURN_IF_ERROR(FindWorker(spec));
   v1::SubmitRunRequest request;
   *request.mutable_spec() = std::move(spec);
-  const std::string& given = arguments_.fleet.request_id;
-  request.set_request_id(given.empty() ? RandomId() : Tail(given));
+  // With an id, a retry after a lost answer cannot make a second run.
+  request.set_request_id(options_.request_id.empty() ? RandomId() : Tail(options_.request_id));
   submitted_ = true;
-  // The server has just answered. If it fails now, the id keeps a second try from making two runs.
-  for (const absl::Time deadline = absl::Now() + kServerPatience;; absl::SleepFor(kRetryPause)) {
+  for (const absl::Time deadline = absl::Now() + kServerWait;; absl::SleepFor(kRetryPause)) {
     auto run = connection_.SubmitRun(request);
     if (!absl::IsUnavailable(run.status()) || coordinator_ || interrupt_.stop_requested() ||
         absl::Now() > deadline) {
@@ -130,46 +141,31 @@ absl::StatusOr<v1::Run> Session::Trigger(const std::string& name) {
 }
 
 absl::Status Session::FindWorker(v1::RunSpec& spec) {
-  spec.clear_pool();
-  if (coordinator_) return StartLocalWorker(spec);
-  return AwaitWorkers(spec);
+  spec.set_pool(pool_);
+  return coordinator_ ? ConnectLocalWorker(spec) : AwaitRemoteWorkers(spec);
 }
 
-absl::Status Session::StartLocalWorker(v1::RunSpec& spec) {
-  spec.set_pool(RandomId());
-  Worker::Options options{.commands = ExecutorCommands::Find(arguments_.python),
-                          .slots = arguments_.slots,
-                          .labels = {spec.worker_labels().begin(), spec.worker_labels().end()},
-                          .pool = spec.pool()};
-  // It takes on whatever labels the run wants, but cannot take on another PyTorch.
-  options.labels.erase("torch");
-  if (options.slots == 0) {
-    const bool checking =
-        spec.options().action() == v1::ACTION_CHECK || spec.options().action() == v1::ACTION_SUITE;
-    options.slots = checking ? std::min(UsableCores(), kMaxDefaultLocalSlots) : 1;
-  }
-  // An interpreter that has to start anyway can run the rest too. A suite's subjects each keep
-  // their own kind of executor, as they would in a fleet.
-  if (NeedsPython(spec)) {
-    options.commands.native = options.commands.python;
-  }
-  ASSIGN_OR_RETURN(worker_, Worker::Start(connection_, options, interrupt_));
-  const std::string& build = worker_->description().torch_build();
-  if (!Suits(worker_->description().labels(), build, spec.worker_labels())) {
+absl::Status Session::ConnectLocalWorker(const v1::RunSpec& spec) {
+  if (!worker_) worker_ = LaunchLocalWorker(spec, pool_, options_.executors, interrupt_);
+  const absl::Status connected = worker_->Connect(connection_);
+  if (interrupt_.stop_requested()) return absl::CancelledError("interrupted");
+  RETURN_IF_ERROR(connected);
+  const v1::Worker& worker = *worker_->AwaitDescription();
+  if (!Suits(worker.labels(), worker.torch_build(), spec.worker_labels())) {
     return absl::UnavailableError(
         absl::StrCat("the run wants torch=", spec.worker_labels().at("torch"),
-                     ", and this PyTorch is ", build, "; see --python"));
+                     ", and this PyTorch is ", worker.torch_build(), "; see --python"));
   }
-  const auto& devices = worker_->description().devices();
-  return CheckOffered(spec, {devices.begin(), devices.end()}, "this machine's PyTorch has");
+  return CheckOffered(spec, {worker.devices().begin(), worker.devices().end()},
+                      "this machine's PyTorch has");
 }
 
-absl::Status Session::AwaitWorkers(const v1::RunSpec& spec) const {
-  const absl::Time deadline = absl::Now() + kWorkerPatience;
+absl::Status Session::AwaitRemoteWorkers(const v1::RunSpec& spec) const {
+  const absl::Time deadline = absl::Now() + kWorkerWait;
   while (true) {
     ASSIGN_OR_RETURN(const auto listed,
                      connection_.ListWorkers(v1::ListWorkersRequest(), interrupt_));
-    if (arguments_.detach) return absl::OkStatus();
+    if (options_.detach) return absl::OkStatus();
     std::set<std::string> offered;
     for (const v1::Worker& worker : listed.workers()) {
       if (!Suits(worker.labels(), worker.torch_build(), spec.worker_labels())) continue;
@@ -212,19 +208,19 @@ absl::StatusOr<v1::Run> Session::Read(const std::string& id) const {
 absl::StatusOr<v1::Run> Session::Follow(const std::string& id, const Progress& progress) const {
   v1::Run run;
   absl::Time last_heard = submitted_ ? absl::Now() : absl::InfinitePast();
-  absl::Time last_moving = absl::Now();
+  absl::Time last_progress = absl::Now();
   while (!interrupt_.stop_requested()) {
     const absl::StatusOr<bool> complete = NextPage(id, 1, interrupt_, run);
     if (complete.ok()) {
       last_heard = absl::Now();
       progress(run);
       if (*complete) return run;
-      // A comparison of stored runs does not wait for a worker to come and confirm it.
+      // A comparison of stored runs does not wait long for a worker to confirm its changes.
       const bool stuck = submitted_ && !run.spec().results_of().empty() && !run.message().empty();
-      if (!stuck) last_moving = last_heard;
-      if (last_heard - last_moving > kWorkerPatience) break;
+      if (!stuck) last_progress = last_heard;
+      if (last_heard - last_progress > kWorkerWait) break;
     } else if (!interrupt_.stop_requested()) {
-      if (!absl::IsUnavailable(complete.status()) || absl::Now() - last_heard > kServerPatience) {
+      if (!absl::IsUnavailable(complete.status()) || absl::Now() - last_heard > kServerWait) {
         return complete.status();
       }
       run.set_message("waiting for the server");
@@ -232,7 +228,7 @@ absl::StatusOr<v1::Run> Session::Follow(const std::string& id, const Progress& p
       absl::SleepFor(kRetryPause);
     }
   }
-  // Whoever submitted a run takes it down with them. Whoever only watches leaves it running.
+  // Cancel a run that this session submitted, but not one that it only watches.
   if (submitted_) RETURN_IF_ERROR(Cancel(id).status());
   return Read(id);
 }

@@ -1,6 +1,7 @@
 #include "client/values.h"
 
 #include <cmath>
+#include <filesystem>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -8,11 +9,12 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "absl/time/time.h"
+#include "common/text.h"
 
 namespace gradgate {
 namespace {
 
-absl::Status Refusal(std::string_view what, std::string_view form, std::string_view text) {
+absl::Status BadValue(std::string_view what, std::string_view form, std::string_view text) {
   return absl::InvalidArgumentError(absl::StrCat(what, " takes ", form, ", not '", text, "'"));
 }
 
@@ -27,7 +29,7 @@ absl::StatusOr<double> ParseSeconds(std::string_view text, std::string_view what
       duration > absl::ZeroDuration() && duration < absl::InfiniteDuration()) {
     return absl::ToDoubleSeconds(duration) * (days ? 24 : 1);
   }
-  return Refusal(what, "a time such as 90s or 5m", text);
+  return BadValue(what, "a time such as 90s or 5m", text);
 }
 
 absl::StatusOr<double> ParseFraction(std::string_view text, std::string_view what) {
@@ -39,7 +41,7 @@ absl::StatusOr<double> ParseFraction(std::string_view text, std::string_view wha
       (percent || value < 1)) {
     return percent ? value / 100 : value;
   }
-  return Refusal(what, "a share such as 5% or 0.05", text);
+  return BadValue(what, "a share such as 5% or 0.05", text);
 }
 
 absl::StatusOr<int64_t> ParseBytes(std::string_view text, std::string_view what) {
@@ -55,13 +57,13 @@ absl::StatusOr<int64_t> ParseBytes(std::string_view text, std::string_view what)
     bytes *= std::pow(thousands ? 1000 : 1024, power);
     if (bytes >= 1 && bytes < 0x1p62) return static_cast<int64_t>(bytes);
   }
-  return Refusal(what, "a size such as 512MiB or 8GiB", text);
+  return BadValue(what, "a size such as 512MiB or 8GiB", text);
 }
 
 absl::StatusOr<int64_t> ParseWhole(std::string_view text, std::string_view what) {
   int64_t value = 0;
   if (absl::SimpleAtoi(text, &value)) return value;
-  return Refusal(what, "a whole number", text);
+  return BadValue(what, "a whole number", text);
 }
 
 absl::Status ParseDevices(const std::vector<std::string>& names,
@@ -70,6 +72,32 @@ absl::Status ParseDevices(const std::vector<std::string>& names,
     ASSIGN_OR_RETURN(*devices.Add(), ParseDevice(name));
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::map<std::string, std::string>> ParsePairs(const std::vector<std::string>& pairs,
+                                                              const std::string& flag) {
+  std::map<std::string, std::string> parsed;
+  for (const std::string_view pair : pairs) {
+    const size_t equals = pair.find('=');
+    if (equals == std::string_view::npos || equals == 0) {
+      return BadValue(flag, "NAME=VALUE", pair);
+    }
+    parsed[std::string(absl::StripAsciiWhitespace(pair.substr(0, equals)))] =
+        pair.substr(equals + 1);
+  }
+  return parsed;
+}
+
+absl::Status ParseLabels(const std::vector<std::string>& pairs, const std::string& flag,
+                         google::protobuf::Map<std::string, std::string>& labels) {
+  ASSIGN_OR_RETURN(const auto parsed, ParsePairs(pairs, flag));
+  for (const auto& [key, value] : parsed) labels[Tail(key)] = Tail(value);
+  return absl::OkStatus();
+}
+
+std::string AbsoluteIfExists(const std::string& path) {
+  std::error_code error;
+  return std::filesystem::exists(path, error) ? std::filesystem::absolute(path).string() : path;
 }
 
 }  // namespace gradgate

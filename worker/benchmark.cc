@@ -10,21 +10,23 @@
 namespace gradgate {
 namespace {
 
-// Where memory lies can feign a change of up to this ratio twice in a row, so it takes a third
-// round.
+// Memory placement alone can produce a ratio of up to this in two rounds in a row, so a smaller
+// change needs a third round.
 constexpr double kSmallChange = 1.25;
+constexpr int kRoundsForSmallChange = 3;
 
-RoundPlan PlanFor(std::vector<Contender> contenders, const v1::Options& options) {
-  RoundPlan plan{.contenders = std::move(contenders), .threads = std::max(1, options.threads())};
+RoundPlan PlanFor(std::vector<TimedCase> cases, const v1::Options& options) {
+  RoundPlan plan{.cases = std::move(cases), .threads = std::max(1, options.threads())};
   if (options.budget_seconds() > 0) plan.rule.budget_seconds = options.budget_seconds();
   return plan;
 }
 
-// Folds one more round into `comparison`. Returns whether that settles it.
-bool Fold(const Round& round, const Interval& ratio, double threshold, v1::Comparison& comparison) {
+// Updates `comparison` with one more round. Returns whether no further round is needed.
+bool AddRound(const Round& round, const Interval& ratio, double threshold,
+              v1::Comparison& comparison) {
   const v1::Change previous = comparison.change();
   const v1::Change latest = Classify(ratio, threshold);
-  // Rounds that agree were built in opposite orders, so their mean is fairer than either.
+  // Rounds that agree were built in opposite orders, so their mean has less bias than either.
   const auto mean = [&](double before, double now) {
     return previous == latest ? std::sqrt(before * now) : now;
   };
@@ -38,7 +40,8 @@ bool Fold(const Round& round, const Interval& ratio, double threshold, v1::Compa
   comparison.set_interleaved(true);
   std::optional<v1::Change> settled = Settle(previous, latest, comparison.rounds());
   const bool small = std::max(comparison.ratio(), 1 / comparison.ratio()) < kSmallChange;
-  if (small && latest != v1::CHANGE_SAME && comparison.rounds() < 3) settled.reset();
+  if (small && latest != v1::CHANGE_SAME && comparison.rounds() < kRoundsForSmallChange)
+    settled.reset();
   comparison.set_change(settled.value_or(latest));
   comparison.set_message(settled == v1::CHANGE_INCONCLUSIVE
                              ? "no two rounds agreed; a longer --budget may settle it"
@@ -48,7 +51,7 @@ bool Fold(const Round& round, const Interval& ratio, double threshold, v1::Compa
 
 }  // namespace
 
-v1::Result TimeAlone(const Contender& subject, const v1::Options& options) {
+v1::Result TimeAlone(const TimedCase& subject, const v1::Options& options) {
   const Round round = TimeRound(PlanFor({subject}, options));
   if (!round.failure) return round.results[0];
   v1::Result result = ResultOf(subject.task, round.failure->verdict(), "");
@@ -56,11 +59,11 @@ v1::Result TimeAlone(const Contender& subject, const v1::Options& options) {
   result.MergeFrom(*round.failure);
   // The time of a wrong result means nothing.
   result.clear_timings();
-  result.set_torch_build(subject.supervisor().torch_build());
+  result.set_torch_build(subject.executor->supervisor().torch_build());
   return result;
 }
 
-v1::Result TimeInTurns(const Contender& subject, const Contender& baseline,
+v1::Result TimeInTurns(const TimedCase& subject, const TimedCase& baseline,
                        const std::string& baseline_name, const v1::Options& options,
                        int64_t timings_in_run) {
   RoundPlan plan = PlanFor({subject, baseline}, options);
@@ -71,7 +74,7 @@ v1::Result TimeInTurns(const Contender& subject, const Contender& baseline,
   for (int number = 1;; ++number) {
     const Round round = TimeRound(plan);
     if (round.failure) {
-      // When both run in one process, only a run without the baseline can tell whose fault it is.
+      // When both run in one process, only a run without the baseline shows which one failed.
       result = TimeAlone(subject, options);
       const v1::Verdict verdict = round.failure->verdict();
       LeaveUncompared(
@@ -92,16 +95,15 @@ v1::Result TimeInTurns(const Contender& subject, const Contender& baseline,
     for (v1::Comparison& comparison : *result.mutable_comparisons()) {
       const auto ratio = round.ratios.find(comparison.phase());
       if (ratio == round.ratios.end()) continue;
-      if (!Fold(round, ratio->second, plan.rule.threshold, comparison)) {
+      if (!AddRound(round, ratio->second, plan.rule.threshold, comparison)) {
         plan.phases.insert(comparison.phase());
       }
     }
     if (plan.phases.empty()) return result;
 
     plan.baseline_first = number % 2 == 1 ? std::optional(result.sizes()) : std::nullopt;
-    // A process has its own luck, with addresses and hash seeds, which a rerun must not inherit.
     if (plan.two_processes()) {
-      for (const Contender& contender : plan.contenders) contender.supervisor().Retire();
+      for (const TimedCase& timed : plan.cases) timed.executor->StopIfTimed();
     }
   }
 }

@@ -1,4 +1,4 @@
-// Times a case: alone, or in turns with a baseline and as many rounds as it takes to be sure.
+// Times a case: alone, or alternating with a baseline for as many rounds as a verdict needs.
 #pragma once
 
 #include <string>
@@ -7,11 +7,11 @@
 
 namespace gradgate {
 
-v1::Result TimeAlone(const Contender& subject, const v1::Options& options);
+v1::Result TimeAlone(const TimedCase& subject, const v1::Options& options);
 
-// The result has a comparison for each timing, which calls the baseline `baseline_name`. If only
+// The result has a comparison for each timing, with `baseline_name` as its baseline. If only
 // the baseline fails, the subject is timed alone and its comparisons say why.
-v1::Result TimeInTurns(const Contender& subject, const Contender& baseline,
+v1::Result TimeInTurns(const TimedCase& subject, const TimedCase& baseline,
                        const std::string& baseline_name, const v1::Options& options,
                        int64_t timings_in_run);
 

@@ -18,9 +18,9 @@ namespace {
 
 constexpr absl::Duration kPoll = absl::Milliseconds(5);
 // Longer than a file may take to load. A holder that keeps it longer has been suspended.
-constexpr absl::Duration kPatience = absl::Minutes(15);
+constexpr absl::Duration kMaxWait = absl::Minutes(15);
 
-// Not TMPDIR, which differs between the users and jobs that must meet here.
+// Not TMPDIR, which differs between the users and jobs that must share the locks.
 std::string Folder() {
   const char* chosen = std::getenv("GRADGATE_LOCK_DIR");
   return chosen != nullptr && *chosen != '\0' ? chosen : "/tmp/gradgate-locks";
@@ -43,14 +43,14 @@ absl::StatusOr<int> Open(const std::string& name) {
 absl::StatusOr<int> Lock(const std::string& name, int kind, const std::function<bool()>& wanted) {
   ASSIGN_OR_RETURN(const int file, Open(name));
   absl::Cleanup close_file = [file] { close(file); };
-  const absl::Time deadline = absl::Now() + kPatience;
+  const absl::Time deadline = absl::Now() + kMaxWait;
   while (flock(file, kind | LOCK_NB) != 0) {
     if (errno != EWOULDBLOCK) return absl::ErrnoToStatus(errno, "cannot lock " + name);
     if (!wanted()) return absl::CancelledError("abandoned");
     if (absl::Now() > deadline) {
       return absl::DeadlineExceededError(absl::StrCat("another process has held ", Folder(), "/",
                                                       name, " for ",
-                                                      absl::FormatDuration(kPatience)));
+                                                      absl::FormatDuration(kMaxWait)));
     }
     absl::SleepFor(kPoll);
   }
@@ -64,8 +64,8 @@ void Unlock(int file) {
   close(file);
 }
 
-// In a folder that all can write to, so only a file that the user made will do.
-int OpenQuietCore() {
+// Every user can write to the folder, so accept only a file that this user owns.
+int OpenQuietContentionFile() {
   const std::string path = absl::StrCat(Folder(), "/quiet-core-", geteuid());
   const int file = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
   struct stat status{};
@@ -76,16 +76,16 @@ int OpenQuietCore() {
 
 }  // namespace
 
-double RecallQuietCore() {
-  const int file = OpenQuietCore();
+double LoadQuietContention() {
+  const int file = OpenQuietContentionFile();
   double contention = 0;
   const bool whole = read(file, &contention, sizeof contention) == sizeof contention;
   close(file);
   return whole && contention > 0 ? contention : 0;
 }
 
-void RememberQuietCore(double contention) {
-  const int file = OpenQuietCore();
+void SaveQuietContention(double contention) {
+  const int file = OpenQuietContentionFile();
   std::ignore = write(file, &contention, sizeof contention);
   close(file);
 }
@@ -93,8 +93,8 @@ void RememberQuietCore(double contention) {
 absl::StatusOr<std::unique_ptr<DeviceLock>> DeviceLock::Acquire(
     const std::string& gpu, bool exclusive, const std::function<bool()>& wanted) {
   std::unique_ptr<DeviceLock> lock(new DeviceLock());
-  RETURN_IF_ERROR(lock->Enter("cpu", exclusive && gpu.empty(), wanted));
-  if (!gpu.empty()) RETURN_IF_ERROR(lock->Enter(gpu, exclusive, wanted));
+  RETURN_IF_ERROR(lock->LockDevice("cpu", exclusive && gpu.empty(), wanted));
+  if (!gpu.empty()) RETURN_IF_ERROR(lock->LockDevice(gpu, exclusive, wanted));
   return lock;
 }
 
@@ -102,9 +102,10 @@ DeviceLock::~DeviceLock() {
   for (const int file : files_) Unlock(file);
 }
 
-absl::Status DeviceLock::Enter(const std::string& device, bool exclusive,
-                               const std::function<bool()>& wanted) {
-  // Whoever waits holds the gate, so a stream of checks cannot keep a timing job out for ever.
+absl::Status DeviceLock::LockDevice(const std::string& device, bool exclusive,
+                                    const std::function<bool()>& wanted) {
+  // A waiter holds this second lock, so that a stream of shared locks cannot starve an exclusive
+  // one.
   ASSIGN_OR_RETURN(const int gate, Lock(device + ".gate", LOCK_EX, wanted));
   const absl::Cleanup open_gate = [gate] { Unlock(gate); };
   ASSIGN_OR_RETURN(const int file, Lock(device, exclusive ? LOCK_EX : LOCK_SH, wanted));

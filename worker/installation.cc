@@ -1,8 +1,14 @@
 #include "worker/installation.h"
 
+#include <glob.h>
+
 #include <cstdlib>
-#include <filesystem>
 #include <fstream>
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 
 namespace gradgate {
 namespace {
@@ -14,54 +20,55 @@ bool Exists(const fs::path& path) {
   return fs::exists(path, ignored);
 }
 
-// Conda's base environment is often active without being meant.
-bool HasTorch(const fs::path& prefix) {
-  std::error_code no_folder;
-  for (const fs::directory_entry& entry : fs::directory_iterator(prefix / "lib", no_folder)) {
-    if (Exists(entry.path() / "site-packages/torch")) return true;
-  }
-  return false;
+// Looks at the files, since asking the interpreter would delay every command. An editable install
+// has no `torch` folder, only its metadata or a link.
+bool PrefixHasTorch(const std::string& prefix) {
+  const std::string pattern =
+      absl::StrReplaceAll(
+          prefix,
+          {{"\\", "\\\\"}, {"*", "\\*"}, {"?", "\\?"}, {"[", "\\["}, {"{", "\\{"}, {"}", "\\}"}}) +
+      "/{,local/}lib{,64}/python*/{site,dist}-packages/torch{,-[0-9]*,.egg-link}";
+  glob_t found{};
+  const bool any = glob(pattern.c_str(), GLOB_BRACE | GLOB_NOSORT, nullptr, &found) == 0;
+  globfree(&found);
+  return any;
 }
 
-std::string DefaultPython(const fs::path& package) {
-  if (const char* chosen = std::getenv("GRADGATE_PYTHON")) return chosen;
-  const char* venv = std::getenv("VIRTUAL_ENV");
-  if (venv != nullptr && Exists(fs::path(venv) / "bin/python"))
-    return fs::path(venv) / "bin/python";
-  const char* conda = std::getenv("CONDA_PREFIX");
-  if (conda != nullptr && HasTorch(conda)) return fs::path(conda) / "bin/python";
-  std::string built_for;
-  std::getline(std::ifstream(package / "built_for.txt"), built_for);
-  return Exists(built_for) ? built_for : "python3";
+// A virtual environment made with --system-site-packages also sees its base interpreter's PyTorch.
+bool InheritsTorch(const fs::path& prefix) {
+  std::map<std::string, std::string> settings;
+  std::ifstream file(prefix / "pyvenv.cfg");
+  for (std::string line; std::getline(file, line);) {
+    const std::pair<std::string, std::string> entry = absl::StrSplit(line, absl::MaxSplits('=', 1));
+    settings.emplace(absl::StripAsciiWhitespace(entry.first),
+                     absl::StripAsciiWhitespace(entry.second));
+  }
+  return settings["include-system-site-packages"] == "true" &&
+         PrefixHasTorch(fs::path(settings["home"]).parent_path());
 }
 
 }  // namespace
 
-ExecutorCommands ExecutorCommands::Find(const std::string& python) {
-  const fs::path bin = fs::read_symlink("/proc/self/exe").parent_path();
-  const fs::path package = bin.parent_path();
-  ExecutorCommands commands;
-  // -u: what a case prints just before it crashes must not be lost in a buffer.
-  commands.python = {python.empty() ? DefaultPython(package) : python, "-u",
-                     package / "_executor.py"};
-  const fs::path native = bin / "gradgate-executor";
-  commands.native =
-      python.empty() && Exists(native) ? std::vector{native.string()} : commands.python;
-  return commands;
+fs::path PackageFolder() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path(); }
+
+std::string FindPython(const std::string& chosen, const fs::path& package) {
+  if (!chosen.empty()) return chosen;
+  const char* named = std::getenv("GRADGATE_PYTHON");
+  if (named != nullptr && *named != '\0') return named;
+  for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
+    const char* prefix = std::getenv(variable);
+    if (prefix == nullptr || *prefix == '\0') continue;
+    const fs::path python = fs::path(prefix) / "bin/python";
+    if (Exists(python) && (PrefixHasTorch(prefix) || InheritsTorch(prefix))) return python;
+  }
+  std::string fallback;
+  std::getline(std::ifstream(package / "default_python.txt"), fallback);
+  return Exists(fallback) ? fallback : "python3";
 }
 
-ExecutorCommands ExecutorCommands::OfEnvironment(const std::string& python) {
-  constexpr const char* kRunInstalledExecutor = R"(
-import sys
-sys.path[:] = [entry for entry in sys.path if entry]
-import importlib.util, os, runpy
-found = importlib.util.find_spec("gradgate")
-own = found and found.origin and os.path.join(os.path.dirname(found.origin), "_executor.py")
-runpy.run_path(own or sys.argv[1], run_name="__main__")
-)";
-  std::vector<std::string> command = Find(python).python;
-  command.insert(command.end() - 1, {"-c", kRunInstalledExecutor});
-  return {command, command};
+std::vector<std::string> ExecutorCommand(const std::string& python) {
+  // -u: what a case prints just before it crashes must not be lost in a buffer.
+  return {FindPython(python), "-u", PackageFolder() / "_executor.py"};
 }
 
 }  // namespace gradgate

@@ -1,24 +1,25 @@
-// Finds the executors that were installed with this binary.
+// Finds the Python package that holds this binary, and the interpreter to run it with. Thread-safe.
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
 namespace gradgate {
 
-struct ExecutorCommands {
-  // With `python` given, or where no native executor is installed, both use an interpreter.
-  // Otherwise the interpreter is the active environment's, else the one that gradgate was built
-  // for.
-  static ExecutorCommands Find(const std::string& python);
+// The binary is PACKAGE/bin/gradgate.
+std::filesystem::path PackageFolder();
 
-  // For another environment, whose PyTorch may need another build: the executor of the gradgate
-  // package that is installed there, or else this one's.
-  static ExecutorCommands OfEnvironment(const std::string& python);
+// The first of these that exists:
+//   1. `chosen`, which is the value of --python
+//   2. $GRADGATE_PYTHON
+//   3. the active virtual environment's interpreter, then conda's, if it has PyTorch
+//   4. the interpreter named in `package`/default_python.txt
+//   5. python3
+std::string FindPython(const std::string& chosen,
+                       const std::filesystem::path& package = PackageFolder());
 
-  // For the catalogue and dispatcher operators.
-  std::vector<std::string> native;
-  std::vector<std::string> python;
-};
+// Runs this package's executor with FindPython(python). That interpreter needs only PyTorch.
+std::vector<std::string> ExecutorCommand(const std::string& python);
 
 }  // namespace gradgate

@@ -9,16 +9,16 @@
 #include "common/selector.h"
 #include "common/status_macros.h"
 #include "common/steps.h"
+#include "common/text.h"
 #include "common/verdicts.h"
 #include "worker/benchmark.h"
 #include "worker/device_lock.h"
+#include "worker/installation.h"
 
 namespace gradgate {
 namespace {
 
-using Host = Executors::Host;
-
-// Joins what overlapping selectors match, in the order first seen.
+// Merges the subjects that overlapping selectors match, in the order first seen.
 class SubjectList {
  public:
   explicit SubjectList(v1::JobOutcome& outcome) : outcome_(outcome) {}
@@ -45,9 +45,9 @@ Selector Parsed(const std::string& subject) {
   return Selector::Parse(subject).value_or(Selector());
 }
 
-// What `task` is to be timed against among `found`: the only subject or the one of the same name,
-// and of that the only case, the one of the same name, or the default.
-std::optional<v1::Task> Counterpart(v1::Task task, const v1::JobOutcome& found) {
+// Chooses the baseline for `task` among `found`. The subject is the only one, or else the one with
+// the same name. The case is the only one, or else the one with the same name, or else `default`.
+std::optional<v1::Task> ChooseBaseline(v1::Task task, const v1::JobOutcome& found) {
   for (const v1::Subject& subject : found.subjects()) {
     if (found.subjects_size() > 1 &&
         Parsed(subject.name()).subject != Parsed(task.subject()).subject) {
@@ -71,42 +71,50 @@ bool MayShareProcess(const std::string& a, const std::string& b) {
 
 }  // namespace
 
-JobRunner::JobRunner(Options options, Supervisor::Pulse pulse, Workspace::Fetch fetch)
+JobRunner::JobRunner(Executor::Options options, Supervisor::StillWanted wanted,
+                     Workspace::Fetch fetch)
     : options_(std::move(options)),
-      pulse_(std::move(pulse)),
+      wanted_(std::move(wanted)),
       fetch_(std::move(fetch)),
-      own_(options_, pulse_, fetch_) {}
+      executor_(options_, wanted_, fetch_) {}
 
-absl::StatusOr<v1::ExecutorReply::Ready> JobRunner::Warm() {
-  // Loading PyTorch would disturb a timing as much as a check does.
-  ASSIGN_OR_RETURN(const auto lock, DeviceLock::Acquire("", false, pulse_));
-  const Supervisor::Answer answer = own_.supervisor(Host::kNative).Warm(pulse_);
-  if (const auto* failure = std::get_if<v1::Result>(&answer)) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("the executor did not start: ", failure->message(), "\n", failure->output()));
-  }
-  return ready_ = std::get<v1::ExecutorReply>(answer).ready();
+absl::StatusOr<v1::ExecutorReply::Ready> JobRunner::Start(const std::string& against_python) {
+  // Importing PyTorch would disturb a timing as much as a check does.
+  ASSIGN_OR_RETURN(const auto lock, DeviceLock::Acquire("", false, wanted_));
+  if (!against_python.empty()) BaselineExecutor(spec_.bundle(), against_python).Launch();
+  ASSIGN_OR_RETURN(ready_, executor_.AwaitReady());
+  // The run's discovery reports it if this one fails.
+  if (baseline_executor_) baseline_executor_->AwaitReady().IgnoreError();
+  return ready_;
 }
 
-void JobRunner::Adopt(v1::RunSpec spec) {
+void JobRunner::SetRun(v1::RunSpec spec) {
   spec_ = std::move(spec);
-  own_.Adopt(spec_.bundle());
-  rival_.reset();
+  executor_.SetBundle(spec_.bundle());
+  if (baseline_executor_) baseline_executor_->SetBundle(spec_.bundle());
   step_ = -1;
 }
 
-void JobRunner::Refresh() {
-  rival_.reset();
-  if (!own_.holds_files()) return;
-  if (const auto lock = DeviceLock::Acquire("", false, pulse_); lock.ok()) own_.Refresh();
+void JobRunner::PrepareForNextRun() {
+  baseline_executor_.reset();
+  if (!executor_.holds_files()) return;
+  const auto lock = DeviceLock::Acquire("", false, wanted_);
+  if (!lock.ok()) return;
+  executor_.SetBundle(spec_.bundle());
+  // The next job reports it if this fails.
+  executor_.AwaitReady().IgnoreError();
 }
 
 const v1::RunSpec& JobRunner::step() const { return StepOf(spec_, step_); }
 
 void JobRunner::EnterStep(int number) {
   if (std::exchange(step_, number) == number) return;
-  own_.Configure(step().options());
-  rival_.reset();
+  executor_.Configure(step().options());
+  // Only another interpreter's executor is kept, since it loads the same files as the slot's own.
+  if (baseline_python_.empty() || baseline_python_ != step().against_python()) {
+    baseline_executor_.reset();
+  }
+  if (baseline_executor_) baseline_executor_->Configure(step().options());
 }
 
 std::string JobRunner::GpuFor(const std::string& device) const {
@@ -119,20 +127,20 @@ std::optional<v1::JobOutcome> JobRunner::Run(const v1::Job& job) {
   v1::JobOutcome outcome;
   if (job.subject().empty()) outcome = RunDiscovery();
   for (const std::string& name : job.cases()) RunCase(job, name, outcome);
-  if (!pulse_()) return std::nullopt;
+  if (!wanted_()) return std::nullopt;
   return outcome;
 }
 
 v1::JobOutcome JobRunner::RunDiscovery() {
   v1::JobOutcome outcome;
-  const auto lock = DeviceLock::Acquire("", false, pulse_);
+  const auto lock = DeviceLock::Acquire("", false, wanted_);
   if (!lock.ok()) {
     *outcome.add_results() = ResultOf({}, v1::VERDICT_ERROR, lock.status().message());
     return outcome;
   }
   SubjectList subjects(outcome);
   for (const std::string& selector : step().selectors()) {
-    Supervisor::Answer answer = own_.Discover(Executors::HostOf(selector), selector);
+    Supervisor::Answer answer = executor_.Discover(selector);
     if (auto* failure = std::get_if<v1::Result>(&answer)) {
       failure->set_subject(selector);
       *outcome.add_results() = *failure;
@@ -143,24 +151,22 @@ v1::JobOutcome JobRunner::RunDiscovery() {
     outcome.mutable_results()->MergeFrom(found.results());
     for (const v1::Subject& subject : found.subjects()) subjects.Add(subject);
   }
-  outcome.set_refusal(RefuseBaseline());
+  outcome.set_refusal(BaselineRefusal());
   return outcome;
 }
 
-std::string JobRunner::RefuseBaseline() {
-  if (!step().against_python().empty()) {
-    const auto started = Rival(spec_.bundle()).supervisor(Host::kPython).Warm(pulse_);
-    const auto* failure = std::get_if<v1::Result>(&started);
-    if (failure == nullptr) return "";
-    return absl::StrCat("cannot use ", step().against_python(), ": ", failure->message(), "\n",
-                        failure->output());
+std::string JobRunner::BaselineRefusal() {
+  if (const std::string& python = step().against_python(); !python.empty()) {
+    const absl::Status started = BaselineExecutor(spec_.bundle(), python).AwaitReady().status();
+    if (started.ok()) return "";
+    return Tail(absl::StrCat("cannot use --against-python ", python, ": ", started.message()));
   }
   const std::string& against = step().against();
   if (against.empty()) return "";
   const bool together = std::ranges::all_of(
       step().selectors(), [&](const std::string& own) { return MayShareProcess(own, against); });
   const Supervisor::Answer answer =
-      (together ? own_ : Rival(spec_.bundle())).Discover(Executors::HostOf(against), against);
+      (together ? executor_ : BaselineExecutor(spec_.bundle(), "")).Discover(against);
   const auto* reply = std::get_if<v1::ExecutorReply>(&answer);
   return reply != nullptr ? reply->outcome().refusal() : "";
 }
@@ -172,10 +178,10 @@ void JobRunner::RunCase(const v1::Job& job, const std::string& name, v1::JobOutc
   if (modes.empty())
     modes = timing ? std::set<int>{v1::MODE_TRAIN} : std::set<int>{v1::MODE_TRAIN, v1::MODE_EVAL};
   for (const int mode : modes) {
-    if (!pulse_()) return;
+    if (!wanted_()) return;
     const v1::Task task = TaskOf(job, name, static_cast<v1::Mode>(mode));
     v1::Result& result = *outcome.add_results();
-    const auto lock = DeviceLock::Acquire(GpuFor(job.device()), timing, pulse_);
+    const auto lock = DeviceLock::Acquire(GpuFor(job.device()), timing, wanted_);
     if (!lock.ok()) {
       result = ResultOf(task, v1::VERDICT_ERROR, lock.status().message());
       return;
@@ -191,12 +197,11 @@ void JobRunner::RunCase(const v1::Job& job, const std::string& name, v1::JobOutc
 }
 
 bool JobRunner::Check(const v1::Task& task, v1::Result& result) {
-  const Host host = Executors::HostOf(task.subject());
-  std::optional<v1::Result> failure = own_.Load(host, task.subject());
+  std::optional<v1::Result> failure = executor_.Load(task.subject());
   if (!failure) {
     v1::ExecutorRequest request;
     *request.mutable_task() = task;
-    Supervisor::Answer answer = own_.Ask(host, request, own_.timeout());
+    Supervisor::Answer answer = executor_.Ask(request, executor_.timeout());
     if (const auto* reply = std::get_if<v1::ExecutorReply>(&answer)) {
       result = reply->outcome().results(0);
       return !reply->modeless();
@@ -205,35 +210,34 @@ bool JobRunner::Check(const v1::Task& task, v1::Result& result) {
   }
   result = ResultOf(task, failure->verdict(), "");
   result.MergeFrom(*failure);
-  result.set_torch_build(own_.supervisor(host).torch_build());
-  // Another mode would most likely take as long to say the same.
+  result.set_torch_build(executor_.supervisor().torch_build());
+  // After a crash or a timeout, another mode would most likely do the same.
   return false;
 }
 
 v1::Result JobRunner::Time(const v1::Job& job, const v1::Task& task) {
-  Contender subject{&own_, Executors::HostOf(task.subject()), task};
-  // As between rounds in two processes, a rerun must not inherit the first timing's luck.
-  if (job.has_suspect()) subject.supervisor().Retire();
+  const TimedCase subject{&executor_, task};
+  if (job.has_suspect()) executor_.StopIfTimed();
   if (!step().against().empty()) return TimeAgainstSubject(job, subject);
   const std::string& python = step().against_python();
   if (python.empty() && !job.has_baseline_bundle()) return TimeAlone(subject, step().options());
-  if (!python.empty()) subject.host = Host::kPython;
-  Contender baseline = subject;
-  baseline.executors = &Rival(python.empty() ? job.baseline_bundle() : spec_.bundle());
+  const TimedCase baseline{
+      &BaselineExecutor(python.empty() ? job.baseline_bundle() : spec_.bundle(), python), task};
   return TimeInTurns(subject, baseline, python, step().options(), job.timings_in_run());
 }
 
-v1::Result JobRunner::TimeAgainstSubject(const v1::Job& job, Contender subject) {
+v1::Result JobRunner::TimeAgainstSubject(const v1::Job& job, const TimedCase& subject) {
   const std::string& against = step().against();
-  subject.host = std::max(subject.host, Executors::HostOf(against));
-  Contender baseline = subject;
-  if (!MayShareProcess(subject.task.subject(), against))
-    baseline.executors = &Rival(spec_.bundle());
+  TimedCase baseline = subject;
+  if (!MayShareProcess(subject.task.subject(), against)) {
+    baseline.executor = &BaselineExecutor(spec_.bundle(), "");
+    executor_.Launch();
+  }
 
-  const Supervisor::Answer answer = baseline.executors->Discover(baseline.host, against);
+  const Supervisor::Answer answer = baseline.executor->Discover(against);
   const auto* reply = std::get_if<v1::ExecutorReply>(&answer);
   if (reply != nullptr) {
-    if (std::optional<v1::Task> task = Counterpart(subject.task, reply->outcome())) {
+    if (std::optional<v1::Task> task = ChooseBaseline(subject.task, reply->outcome())) {
       baseline.task = *std::move(task);
       const std::string& name = baseline.task.case_();
       return TimeInTurns(subject, baseline,
@@ -253,20 +257,21 @@ v1::Result JobRunner::TimeAgainstSubject(const v1::Job& job, Contender subject) 
   return result;
 }
 
-Executors& JobRunner::Rival(const v1::Bundle& bundle) {
-  // Each series of a schedule has a baseline of its own.
-  if (rival_ && google::protobuf::util::MessageDifferencer::Equals(rival_->bundle(), bundle))
-    return *rival_;
-  Options options = options_;
-  if (!step().against_python().empty()) {
-    options.commands = ExecutorCommands::OfEnvironment(step().against_python());
+Executor& JobRunner::BaselineExecutor(const v1::Bundle& bundle, const std::string& python) {
+  // Each series of a schedule has its own baseline, so the files may change within a step.
+  if (baseline_executor_ && baseline_python_ == python &&
+      google::protobuf::util::MessageDifferencer::Equals(baseline_executor_->bundle(), bundle)) {
+    return *baseline_executor_;
   }
-  // Whatever lies beside a baseline's files in their own folder may have changed since.
+  Executor::Options options = options_;
+  if (!python.empty()) options.command = ExecutorCommand(python);
+  // An older run's files are not used in place: the files beside them may have changed since.
   options.use_origin &= &bundle == &spec_.bundle();
-  rival_ = std::make_unique<Executors>(options, pulse_, fetch_);
-  rival_->Adopt(bundle);
-  rival_->Configure(step().options());
-  return *rival_;
+  baseline_python_ = python;
+  baseline_executor_ = std::make_unique<Executor>(options, wanted_, fetch_);
+  baseline_executor_->SetBundle(bundle);
+  baseline_executor_->Configure(step().options());
+  return *baseline_executor_;
 }
 
 }  // namespace gradgate

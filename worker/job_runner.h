@@ -1,4 +1,4 @@
-// Carries out one slot's jobs on its executors. Not thread-safe.
+// Runs one slot's jobs on its executor. Not thread-safe.
 #pragma once
 
 #include <memory>
@@ -6,29 +6,30 @@
 #include <string>
 
 #include "proto/job.pb.h"
-#include "worker/executors.h"
+#include "worker/executor.h"
 #include "worker/timing_round.h"
 
 namespace gradgate {
 
 class JobRunner {
  public:
-  using Options = Executors::Options;
+  JobRunner(Executor::Options options, Supervisor::StillWanted wanted, Workspace::Fetch fetch);
 
-  JobRunner(Options options, Supervisor::Pulse pulse, Workspace::Fetch fetch);
+  // Starts the executor, and returns what it offers. If `against_python` is not empty, the first
+  // run will be timed against that interpreter, so its executor starts at the same time.
+  absl::StatusOr<v1::ExecutorReply::Ready> Start(const std::string& against_python);
 
-  // Readies the executor that the catalogue runs on, and says what it offers.
-  absl::StatusOr<v1::ExecutorReply::Ready> Warm();
+  // Sets the run that the next jobs belong to.
+  void SetRun(v1::RunSpec spec);
 
-  // The run that the next jobs belong to.
-  void Adopt(v1::RunSpec spec);
-
-  // Whatever befalls the executor, every case gets a result. Returns nothing if `pulse` gave up.
+  // Every case gets a result, even if the executor crashes. Returns nothing if the job is no longer
+  // wanted.
   std::optional<v1::JobOutcome> Run(const v1::Job& job);
 
-  // Replaces executors that hold a run's own code with fresh ones, ahead of the next run.
-  void Refresh();
-  bool holds_files() const { return own_.holds_files(); }
+  // For an idle slot: replaces an executor that holds a run's own code, so that the next run does
+  // not wait for a new one.
+  void PrepareForNextRun();
+  bool holds_files() const { return executor_.holds_files(); }
 
  private:
   const v1::RunSpec& step() const;
@@ -37,24 +38,27 @@ class JobRunner {
   std::string GpuFor(const std::string& device) const;
 
   v1::JobOutcome RunDiscovery();
-  // Why the baseline that the run names is of no use, if so.
-  std::string RefuseBaseline();
+  // Why the step's --against or --against-python cannot be used. Empty if it can.
+  std::string BaselineRefusal();
   void RunCase(const v1::Job& job, const std::string& name, v1::JobOutcome& outcome);
   // Returns whether another mode is worth trying.
   bool Check(const v1::Task& task, v1::Result& result);
   v1::Result Time(const v1::Job& job, const v1::Task& task);
-  v1::Result TimeAgainstSubject(const v1::Job& job, Contender subject);
-  // The executors of a baseline that cannot share a process with the subject.
-  Executors& Rival(const v1::Bundle& bundle);
+  v1::Result TimeAgainstSubject(const v1::Job& job, const TimedCase& subject);
+  // The executor for a baseline that cannot share a process with the subject. An empty `python`
+  // means the worker's own.
+  Executor& BaselineExecutor(const v1::Bundle& bundle, const std::string& python);
 
-  const Options options_;
-  const Supervisor::Pulse pulse_;
+  const Executor::Options options_;
+  const Supervisor::StillWanted wanted_;
   const Workspace::Fetch fetch_;
   v1::ExecutorReply::Ready ready_;
   v1::RunSpec spec_;
   int step_ = -1;
-  Executors own_;
-  std::unique_ptr<Executors> rival_;
+  Executor executor_;
+  std::unique_ptr<Executor> baseline_executor_;
+  // The `python` that `baseline_executor_` was made for.
+  std::string baseline_python_;
 };
 
 }  // namespace gradgate

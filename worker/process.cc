@@ -24,14 +24,6 @@
 namespace gradgate {
 namespace {
 
-std::vector<char*> Pointers(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 int64_t PrivatePages(pid_t pid) {
   const std::filesystem::path folder = absl::StrCat("/proc/", pid);
   int64_t mapped = 0, resident = 0, shared = 0;
@@ -42,16 +34,24 @@ int64_t PrivatePages(pid_t pid) {
        thread.increment(gone)) {
     std::ifstream children(thread->path() / "children");
     for (pid_t child = 0; children >> child;) {
-      // One that has yet to exec shows its parent's memory as its own.
-      int64_t childs_mapped = 0;
-      std::ifstream(absl::StrCat("/proc/", child, "/statm")) >> childs_mapped;
-      if (childs_mapped != mapped) pages += PrivatePages(child);
+      // Between fork and exec, a child reports its parent's memory. Do not count that twice.
+      int64_t child_mapped = 0;
+      std::ifstream(absl::StrCat("/proc/", child, "/statm")) >> child_mapped;
+      if (child_mapped != mapped) pages += PrivatePages(child);
     }
   }
   return pages;
 }
 
 }  // namespace
+
+std::vector<char*> ArgumentVector(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
 
 absl::StatusOr<std::unique_ptr<Process>> Process::Spawn(std::vector<std::string> command,
                                                         std::vector<std::string> environment) {
@@ -62,16 +62,16 @@ absl::StatusOr<std::unique_ptr<Process>> Process::Spawn(std::vector<std::string>
                       pipe2(output.data(), O_CLOEXEC) == 0;
   process->socket_ = sockets[0];
   process->output_pipe_ = output[0];
-  const absl::Cleanup close_childs_ends = [&] {
+  const absl::Cleanup close_child_ends = [&] {
     close(sockets[1]);
     close(output[1]);
   };
   if (!opened) return absl::ErrnoToStatus(errno, "cannot open a pipe to the executor");
   fcntl(output[0], F_SETFL, O_NONBLOCK);
   // A child that stops in the middle of a frame must not hang its supervisor.
-  const timeval patience = {.tv_sec = 5};
-  setsockopt(sockets[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-  setsockopt(sockets[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+  const timeval timeout = {.tv_sec = 5};
+  setsockopt(sockets[0], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+  setsockopt(sockets[0], SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -85,8 +85,9 @@ absl::StatusOr<std::unique_ptr<Process>> Process::Spawn(std::vector<std::string>
   sigemptyset(&none);
   posix_spawnattr_setsigmask(&attributes, &none);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
-  const int error = posix_spawnp(&process->pid_, command[0].c_str(), &actions, &attributes,
-                                 Pointers(command).data(), Pointers(environment).data());
+  const int error =
+      posix_spawnp(&process->pid_, command[0].c_str(), &actions, &attributes,
+                   ArgumentVector(command).data(), ArgumentVector(environment).data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error == 0) return process;
@@ -111,7 +112,7 @@ Process::Event Process::Wait(absl::Duration timeout) {
     if ((watched[1].revents & POLLHUP) != 0) watched[1].fd = -1;
     if (watched[0].revents != 0) return Event::kReadable;
   } while (absl::Now() < deadline);
-  // The socket outlives a child whose own children hold it.
+  // The socket stays open after the child exits if the child's own children hold it.
   return Exited() ? Event::kExited : Event::kNone;
 }
 
@@ -119,7 +120,7 @@ void Process::Signal(int signal) const {
   if (pid_ != 0) kill(pid_, signal);
 }
 
-void Process::Confine(int core) const {
+void Process::PinToCore(int core) const {
   cpu_set_t cores;
   CPU_ZERO(&cores);
   if (core >= 0) CPU_SET(core, &cores);
@@ -137,7 +138,7 @@ int Process::End(absl::Duration grace) {
     CollectOutput();
     absl::SleepFor(absl::Milliseconds(2));
   }
-  // The child is not reaped yet, so its number cannot have passed to another group.
+  // The child is not reaped yet, so its id cannot have been reused by another group.
   kill(-pid_, SIGKILL);
   kill(pid_, SIGKILL);
   int status = 0;
@@ -150,7 +151,8 @@ int Process::End(absl::Duration grace) {
 std::string Process::TakeOutput() { return Tail(std::exchange(output_, {})); }
 
 void Process::CollectOutput() {
-  // A pipe's whole capacity, so one read empties it and a flood cannot keep this from returning.
+  // The size of a pipe's buffer. One read empties the pipe, and endless output cannot block this
+  // call.
   std::array<char, size_t{64} << 10> buffer;
   const ssize_t size = read(output_pipe_, buffer.data(), buffer.size());
   if (size > 0) output_.append(buffer.data(), size);

@@ -12,6 +12,9 @@
 
 namespace gradgate {
 
+// `strings` as the null-terminated array that posix_spawn takes. It points into `strings`.
+std::vector<char*> ArgumentVector(std::vector<std::string>& strings);
+
 class Process {
  public:
   enum class Event { kNone, kReadable, kExited };
@@ -28,16 +31,17 @@ class Process {
 
   void Signal(int signal) const;
 
-  // Keeps the child's main thread on `core` or, if that is negative, lets it use all of ours again.
-  void Confine(int core) const;
+  // Keeps the child's main thread on `core` or, if that is negative, lets it use all of this
+  // process's cores again.
+  void PinToCore(int core) const;
 
-  // What the child and its descendants have resident, apart from mapped files and shared memory.
+  // The resident memory of the child and its descendants, without mapped files and shared memory.
   int64_t PrivateBytes() const;
 
   // Kills the group, after giving the child `grace` to exit. Returns the child's wait status.
   int End(absl::Duration grace);
 
-  // The end of what it has printed since the last call.
+  // The last kMaxTextBytes that the child has printed since the previous call.
   std::string TakeOutput();
 
  private:

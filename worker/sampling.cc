@@ -24,17 +24,31 @@ constexpr int kWarmUpRepeats = 4;
 constexpr double kStillWarming = 0.9;
 // The half-width of a stable median's interval.
 constexpr double kPrecision = 0.01;
-// Blocks within this factor of the least contention are alike.
-constexpr double kCalm = 1.04;
-// In a busy spell, one block may read as calm by chance.
+// Blocks within this factor of the lowest contention count as equally quiet.
+constexpr double kQuietTolerance = 1.04;
+// On a busy core, a single block may show low contention by chance.
 constexpr size_t kLeastBlocks = 4;
-// On a host that is never quiet any more, each budget spent in vain raises what counts as quiet.
-constexpr double kResignation = 1.02;
+// Each budget that ends without a quiet block raises the quiet level by this factor, so that a host
+// that is always busy stops using up every budget.
+constexpr double kQuietLevelGrowth = 1.02;
+// Warm-up may use this share of the budget.
+constexpr double kWarmUpShare = 0.25;
+// Two sides whose calls per sample are within this factor use the same number.
+constexpr int kSimilarCalls = 3;
+// A ratio is stable when its interval's half-width is below the threshold divided by the first, or
+// the change divided by the second.
+constexpr double kThresholdToPrecision = 3;
+constexpr double kChangeToPrecision = 8;
 
 struct Counts {
-  // Always taken; needed to stop before the budget ends; never exceeded by more than a block.
-  size_t least, early, most;
-  // Shorter than this, one hiccup could cover most samples. In turns, it would cancel.
+  // This many samples are always taken.
+  size_t least;
+  // This many are needed to stop before the budget ends.
+  size_t early;
+  // Sampling on a quiet core stops at this many, even if the estimate is not stable.
+  size_t most;
+  // The shortest time to sample for. In less, one interruption could affect most samples. Two
+  // alternating sides need less, since it affects both.
   double seconds;
 };
 constexpr Counts kAlone = {5, 10, 400, 0.09};
@@ -49,7 +63,7 @@ int CallsFor(double each) {
 // Returns the best time of a call for each side, and leaves in `calls` how many make a sample.
 absl::StatusOr<std::vector<double>> WarmUp(const Rule& rule, const Take& take, const Clock& clock,
                                            std::vector<int>& calls) {
-  const double deadline = clock() + rule.sides * rule.budget_seconds / 4;
+  const double deadline = clock() + rule.sides * rule.budget_seconds * kWarmUpShare;
   std::vector<double> best(rule.sides, std::numeric_limits<double>::infinity());
   calls.assign(rule.sides, 1);
   for (int round = 1;; ++round) {
@@ -71,10 +85,10 @@ absl::StatusOr<std::vector<double>> WarmUp(const Rule& rule, const Take& take, c
     if (round == 1 && std::ranges::max(best) < kBlockSeconds) continue;
     if (!warming || clock() > deadline) break;
   }
-  // A sample's first call finds the other side's data in the caches. Near rivals must bear that
-  // cost equally.
+  // A sample's first call finds the other side's data in the caches. Sides of similar speed
+  // must pay that cost equally often.
   const auto [fewest, most] = std::ranges::minmax(calls);
-  if (most <= 3 * fewest) calls.assign(rule.sides, most);
+  if (most <= kSimilarCalls * fewest) calls.assign(rule.sides, most);
   return best;
 }
 
@@ -86,16 +100,18 @@ bool Stable(const Rule& rule, const Samples& samples) {
   // A large change needs less precision than one near the threshold.
   const Interval ratio = Ratio(samples, rule.z);
   return std::log(ratio.high / ratio.low) / 2 <=
-         std::max(rule.threshold / 3, std::abs(std::log(ratio.estimate)) / 8);
+         std::max(rule.threshold / kThresholdToPrecision,
+                  std::abs(std::log(ratio.estimate)) / kChangeToPrecision);
 }
 
-// Gives `samples` the calmest of `blocks`, and the highest contention among those.
-void KeepCalmest(const std::multimap<double, Sides>& blocks, size_t least, Samples& samples) {
+// Fills `samples` from the blocks with the least contention, and records the highest
+// contention among those.
+void KeepQuietest(const std::multimap<double, Sides>& blocks, size_t least, Samples& samples) {
   for (std::vector<double>& side : samples.seconds) side.clear();
   size_t kept = 0;
   for (const auto& [contention, block] : blocks) {
     const bool enough = kept++ >= kLeastBlocks && samples.seconds[0].size() >= least;
-    if (enough && contention > kCalm * blocks.begin()->first) break;
+    if (enough && contention > kQuietTolerance * blocks.begin()->first) break;
     for (size_t side = 0; side < block.size(); ++side) {
       std::ranges::copy(block[side], std::back_inserter(samples.seconds[side]));
     }
@@ -116,7 +132,7 @@ absl::StatusOr<Samples> Collect(const Rule& rule, const Take& take, const Clock&
   const Counts counts = rule.sides == 1 ? kAlone : kInTurns;
 
   std::multimap<double, Sides> blocks;
-  // The sides alternate, so each always follows the other, and they lead a block in turn.
+  // The sides alternate, so each always follows the other, and they take turns to start a block.
   for (int leader = 0;; leader = (leader + 1) % rule.sides) {
     std::vector<Turn> turns;
     for (int i = 0; i < block * rule.sides; ++i) {
@@ -127,19 +143,19 @@ absl::StatusOr<Samples> Collect(const Rule& rule, const Take& take, const Clock&
     Sides& sides = blocks.emplace(taken.contention, rule.sides)->second;
     for (size_t i = 0; i < turns.size(); ++i) sides[turns[i].side].push_back(taken.seconds[i]);
 
-    KeepCalmest(blocks, counts.least, samples);
+    KeepQuietest(blocks, counts.least, samples);
     const size_t kept = samples.seconds[0].size();
     samples.elapsed = clock() - start;
     if (kept < counts.least) continue;
     samples.stable = Stable(rule, samples);
     const double least = blocks.begin()->first;
     const double quiet = rule.quiet > 0 ? std::min(least, rule.quiet) : least;
-    const bool calm = samples.contention <= kCalm * quiet;
+    const bool undisturbed = samples.contention <= kQuietTolerance * quiet;
     const bool precise =
         samples.stable && kept >= counts.early && samples.elapsed >= counts.seconds;
-    if ((calm && (precise || kept >= counts.most)) ||
+    if ((undisturbed && (precise || kept >= counts.most)) ||
         samples.elapsed >= rule.sides * rule.budget_seconds) {
-      samples.quiet = std::min(least, kResignation * quiet);
+      samples.quiet = std::min(least, kQuietLevelGrowth * quiet);
       return samples;
     }
   }

@@ -1,13 +1,13 @@
-// Which samples to take of one subject or of two in turns, when to stop, and what the samples say.
-// No clock of its own and no libtorch.
+// Decides which samples to take of one subject or of two alternating ones, and when to stop, and
+// summarises them. Pure functions: the caller supplies the clock and takes the samples.
 #pragma once
 
 #include <functional>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "proto/run.pb.h"
 #include "common/statistics.h"
+#include "proto/run.pb.h"
 
 namespace gradgate::timing {
 
@@ -18,7 +18,7 @@ struct Turn {
 };
 
 struct Block {
-  // For one call, in each sample.
+  // The time of one call, for each sample.
   std::vector<double> seconds;
   // As in v1::Timing.
   double contention = 0;
@@ -31,7 +31,7 @@ using Clock = std::function<double()>;
 
 struct Rule {
   int sides = 1;
-  // For each side. The fewest samples that mean anything are taken even beyond it.
+  // For each side. The minimum number of samples is taken even if that exceeds it.
   double budget_seconds = 1;
   // Every sample is a single call.
   bool single_calls = false;
@@ -50,19 +50,19 @@ struct Samples {
   // The estimate was precise enough before the budget ended.
   bool stable = false;
   double contention = 0;
-  // For the next rule.
+  // The value of Rule::quiet to use next time.
   double quiet = 0;
 };
 
 // Warms up, then samples until the estimate is stable or the budget ends. The estimate is the
-// median of one side, or the ratio of two. Keeps the blocks with the least contention, and while
-// even those have more than a quiet core, only the budget ends it.
+// median of one side, or the ratio of two. Keeps only the blocks with the least contention. On a
+// busy core, sampling continues until the budget ends.
 absl::StatusOr<Samples> Collect(const Rule& rule, const Take& take, const Clock& clock);
 
-// Side 0's time over side 1's: the median over pairs, so that what slows both cancels.
+// Side 0's time over side 1's: the median over pairs, so that a slowdown of both cancels out.
 Interval Ratio(const Samples& samples, double z);
 
-// Sets what the samples of `side` say.
+// Fills `timing` from the samples of `side`.
 void Summarise(const Samples& samples, int side, v1::Timing& timing);
 
 }  // namespace gradgate::timing

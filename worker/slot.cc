@@ -11,24 +11,26 @@ namespace gradgate {
 namespace {
 
 // Also how soon a cancelled job stops.
-constexpr absl::Duration kHeartbeat = absl::Milliseconds(450);
+constexpr absl::Duration kHeartbeatInterval = absl::Milliseconds(450);
 constexpr double kPollSeconds = 1;
 constexpr absl::Duration kRetryPause = absl::Milliseconds(100);
 // Short jobs are leased in batches that take about this long, so that they share a write to disk.
 constexpr absl::Duration kBatchTime = absl::Milliseconds(100);
 constexpr int kMaxBatch = 512;
-// Changing runs costs an executor that holds a run's code, so a slot stays with it for this long.
-constexpr absl::Duration kTurn = absl::Seconds(5);
-// A batch ends when its reports reach the first, so that one more of the second fits a message.
+// Switching runs restarts an executor that holds a run's code, so a slot prefers its current run
+// for this long.
+constexpr absl::Duration kMinTimeOnRun = absl::Seconds(5);
+// A batch ends when its reports reach kBatchBytes, so that one more outcome always fits in the
+// message.
 constexpr size_t kBatchBytes = 4 << 20;
 constexpr size_t kMaxOutcomeBytes = kMaxMessageBytes - 2 * kBatchBytes;
 
 }  // namespace
 
-Slot::Slot(Crew& crew, const JobRunner::Options& options)
-    : crew_(crew),
+Slot::Slot(Shared& shared, const Executor::Options& options)
+    : shared_(shared),
       runner_(
-          options, [this] { return Pulse(); },
+          options, [this] { return Heartbeat(); },
           [this](const std::string& digest) { return Fetch(digest); }) {
   request_.set_slot(options.slot);
 }
@@ -36,12 +38,12 @@ Slot::Slot(Crew& crew, const JobRunner::Options& options)
 void Slot::Serve(const v1::Worker& worker) {
   *request_.mutable_worker() = worker;
   int batch = 1;
-  while (!crew_.drain.stop_requested()) {
-    if (!Exchange(batch, crew_.drain.get_token()).ok()) {
-      if (!crew_.drain.stop_requested()) absl::SleepFor(kRetryPause);
+  while (!shared_.drain.stop_requested()) {
+    if (!Exchange(batch, shared_.drain.get_token()).ok()) {
+      if (!shared_.drain.stop_requested()) absl::SleepFor(kRetryPause);
     } else if (leases_.empty()) {
       batch = 1;
-      if (worker.pool().empty()) runner_.Refresh();
+      if (worker.pool().empty()) runner_.PrepareForNextRun();
     } else {
       const absl::Time start = absl::Now();
       const int leased = static_cast<int>(leases_.size());
@@ -56,17 +58,17 @@ void Slot::Serve(const v1::Worker& worker) {
 void Slot::Leave() {
   ReleaseAllBut(0);
   request_.set_leaving(true);
-  // Results are worth waiting for. If the rest is lost, the leases expire instead.
+  // Retry only to deliver results. A lease that is not given back expires by itself.
   while (absl::IsUnavailable(Exchange(0, {})) && !request_.reports().empty() &&
-         !crew_.stop.stop_requested()) {
+         !shared_.stop.stop_requested()) {
     absl::SleepFor(kRetryPause);
   }
 }
 
 void Slot::RunLeases() {
-  ++crew_.busy;
-  while (!leases_.empty() && !crew_.drain.stop_requested() && report_bytes_ < kBatchBytes) {
-    // A heartbeat may shorten the list meanwhile, but leaves its first.
+  ++shared_.busy;
+  while (!leases_.empty() && !shared_.drain.stop_requested() && report_bytes_ < kBatchBytes) {
+    // A heartbeat may release later leases while this one runs, but never this one.
     const v1::WorkResponse::Lease& lease = leases_.front();
     if (std::optional<v1::JobOutcome> outcome = runner_.Run(lease.job())) {
       AddReport(lease, *std::move(outcome));
@@ -77,8 +79,8 @@ void Slot::RunLeases() {
     running_job_revoked_ = false;
   }
   ReleaseAllBut(0);
-  crew_.last_busy = absl::ToUnixMicros(absl::Now());
-  --crew_.busy;
+  shared_.last_busy = absl::ToUnixMicros(absl::Now());
+  --shared_.busy;
 }
 
 void Slot::AddReport(const v1::WorkResponse::Lease& lease, v1::JobOutcome outcome) {
@@ -100,13 +102,14 @@ void Slot::ReleaseAllBut(size_t kept) {
     *request_.add_released() = leases_.back().attempt();
 }
 
-bool Slot::Pulse() {
+bool Slot::Heartbeat() {
   if (request_.has_worker() && absl::Now() > next_heartbeat_) {
-    // The batch has proved slow, so others may have the rest of it.
+    // The batch is slower than expected, so give the rest of it back for other slots.
     ReleaseAllBut(1);
-    Exchange(0, crew_.stop.get_token()).IgnoreError();
+    Exchange(0, shared_.stop.get_token()).IgnoreError();
   }
-  return !running_job_revoked_ && !(leases_.empty() ? crew_.drain : crew_.stop).stop_requested();
+  return !running_job_revoked_ &&
+         !(leases_.empty() ? shared_.drain : shared_.stop).stop_requested();
 }
 
 absl::Status Slot::Exchange(int want, const std::stop_token& stop) {
@@ -114,11 +117,12 @@ absl::Status Slot::Exchange(int want, const std::stop_token& stop) {
   for (const auto& lease : leases_) *request_.add_held() = lease.attempt();
   request_.set_want(want);
   request_.set_wait_seconds(kPollSeconds);
-  request_.set_prefer_known_run(runner_.holds_files() && absl::Now() - run_adopted_ < kTurn);
-  auto response = crew_.connection.Work(request_, stop);
+  request_.set_prefer_known_run(runner_.holds_files() &&
+                                absl::Now() - run_started_ < kMinTimeOnRun);
+  auto response = shared_.connection->Work(request_, stop);
   const absl::Time now = absl::Now();
-  next_heartbeat_ = now + (response.ok() ? kHeartbeat : kRetryPause / 2);
-  if (!stop.stop_requested()) crew_.observer(response.status());
+  next_heartbeat_ = now + (response.ok() ? kHeartbeatInterval : kRetryPause / 2);
+  if (!stop.stop_requested()) shared_.observer(response.status());
   request_.set_missed_answer(!response.ok());
   if (!response.ok()) return response.status();
 
@@ -128,10 +132,10 @@ absl::Status Slot::Exchange(int want, const std::stop_token& stop) {
   running_job_revoked_ |= !response->revoked().empty();
   if (response->has_spec()) {
     request_.set_known_run(response->run());
-    runner_.Adopt(response->spec());
+    runner_.SetRun(response->spec());
   }
   if (!response->leases().empty() && (response->has_spec() || !request_.prefer_known_run())) {
-    run_adopted_ = now;
+    run_started_ = now;
   }
   for (auto& lease : *response->mutable_leases()) leases_.push_back(std::move(lease));
   return absl::OkStatus();
@@ -140,8 +144,8 @@ absl::Status Slot::Exchange(int want, const std::stop_token& stop) {
 absl::StatusOr<v1::Chunk> Slot::Fetch(const std::string& digest) {
   v1::Chunk request;
   request.set_digest(digest);
-  while (Pulse()) {
-    auto chunk = crew_.connection.GetChunk(request, crew_.stop.get_token());
+  while (Heartbeat()) {
+    auto chunk = shared_.connection->GetChunk(request, shared_.stop.get_token());
     if (!absl::IsUnavailable(chunk.status())) return chunk;
     absl::SleepFor(kRetryPause);
   }

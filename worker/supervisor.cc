@@ -3,8 +3,10 @@
 #include <sys/wait.h>
 
 #include <csignal>
-#include <cstring>
+#include <map>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "common/frames.h"
@@ -14,13 +16,16 @@
 namespace gradgate {
 namespace {
 
-constexpr absl::Duration kPulse = absl::Milliseconds(100);
+constexpr absl::Duration kPollInterval = absl::Milliseconds(100);
+// A short command ends while its other executors are still starting, and must not wait for them.
+constexpr absl::Duration kStartUpPollInterval = absl::Milliseconds(5);
 // One core fills about 200 MB in this time.
-constexpr absl::Duration kWeighing = absl::Milliseconds(20);
+constexpr absl::Duration kMemoryCheckInterval = absl::Milliseconds(20);
 // Importing PyTorch from a cold network file system can take minutes.
 constexpr absl::Duration kStartTimeout = absl::Minutes(5);
-// The socket closes a moment before the exit status is there to be read.
+// The socket closes a moment before the exit status is available.
 constexpr absl::Duration kExitGrace = absl::Seconds(2);
+constexpr const char* kStartUp = "start-up";
 
 std::vector<std::string> Environment(int threads) {
   std::vector<std::string> environment = EnvironmentWithoutSecrets();
@@ -30,9 +35,34 @@ std::vector<std::string> Environment(int threads) {
   return environment;
 }
 
+// glibc has no function for this before 2.32. These are the signals that end a process by default.
 std::string SignalName(int signal) {
-  const char* name = sigabbrev_np(signal);
-  return name != nullptr ? absl::StrCat("SIG", name) : absl::StrCat("signal ", signal);
+  static const std::map<int, const char*> kNames = {
+      {SIGABRT, "SIGABRT"}, {SIGALRM, "SIGALRM"}, {SIGBUS, "SIGBUS"},
+      {SIGFPE, "SIGFPE"},   {SIGHUP, "SIGHUP"},   {SIGILL, "SIGILL"},
+      {SIGINT, "SIGINT"},   {SIGKILL, "SIGKILL"}, {SIGPIPE, "SIGPIPE"},
+      {SIGPOLL, "SIGPOLL"}, {SIGPROF, "SIGPROF"}, {SIGPWR, "SIGPWR"},
+      {SIGQUIT, "SIGQUIT"}, {SIGSEGV, "SIGSEGV"}, {SIGSTKFLT, "SIGSTKFLT"},
+      {SIGSYS, "SIGSYS"},   {SIGTERM, "SIGTERM"}, {SIGTRAP, "SIGTRAP"},
+      {SIGUSR1, "SIGUSR1"}, {SIGUSR2, "SIGUSR2"}, {SIGVTALRM, "SIGVTALRM"},
+      {SIGXCPU, "SIGXCPU"}, {SIGXFSZ, "SIGXFSZ"}};
+  const auto found = kNames.find(signal);
+  return found != kNames.end() ? found->second : absl::StrCat("signal ", signal);
+}
+
+std::string ExitText(int status, const std::string& stage) {
+  return absl::StrCat("exited with status ", status, " in ", stage);
+}
+
+// An executor that cannot use its Python or PyTorch prints one line and exits with status 1.
+absl::Status StartUpError(const v1::Result& failure) {
+  const std::string_view output = absl::StripAsciiWhitespace(failure.output());
+  if (failure.message() == ExitText(1, kStartUp) && !output.empty() &&
+      !absl::StrContains(output, '\n')) {
+    return absl::FailedPreconditionError(output);
+  }
+  return absl::FailedPreconditionError(absl::StrCat(
+      "the executor did not start: ", failure.message(), output.empty() ? "" : "\n", output));
 }
 
 }  // namespace
@@ -40,81 +70,92 @@ std::string SignalName(int signal) {
 Supervisor::Supervisor(std::vector<std::string> command, int threads, int64_t memory_limit)
     : command_(std::move(command)), threads_(threads), memory_limit_(memory_limit) {}
 
-Supervisor::Answer Supervisor::Warm(const Pulse& pulse) {
-  if (warm()) return ready_;
-  Retire();
+void Supervisor::Launch() {
+  if (process_ && (starting_ || ready())) return;
+  Stop();
   auto spawned = Process::Spawn(command_, Environment(threads_));
-  if (!spawned.ok()) return ResultOf({}, v1::VERDICT_ERROR, spawned.status().message());
-  process_ = *std::move(spawned);
-  Answer answer = Await("start-up", kStartTimeout, pulse);
-  if (auto* failure = std::get_if<v1::Result>(&answer)) {
-    failure->set_verdict(v1::VERDICT_ERROR);
-  } else {
-    ready_ = std::get<v1::ExecutorReply>(answer);
+  spawn_status_ = spawned.status();
+  if (spawned.ok()) process_ = *std::move(spawned);
+  starting_ = true;
+}
+
+absl::StatusOr<v1::ExecutorReply::Ready> Supervisor::AwaitReady(const StillWanted& wanted) {
+  Launch();
+  if (!spawn_status_.ok()) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        spawn_status_.message(), "; name a Python that has PyTorch with --python PATH"));
   }
-  return answer;
+  if (!starting_) return description_;
+  const Answer answer = AwaitReply(kStartUp, kStartTimeout, wanted);
+  starting_ = false;
+  if (const auto* failure = std::get_if<v1::Result>(&answer)) return StartUpError(*failure);
+  return description_ = std::get<v1::ExecutorReply>(answer).ready();
 }
 
 Supervisor::Answer Supervisor::Ask(const v1::ExecutorRequest& request, absl::Duration timeout,
-                                   const Pulse& pulse) {
+                                   const StillWanted& wanted) {
   process_->TakeOutput();
   // If this fails, so does the read that follows.
   WriteFrame(process_->socket(), request);
   const bool timing = request.has_sample() || request.has_inspect();
-  return Await(request.has_discover() ? "loading" : timing ? "timing" : "set-up", timeout, pulse);
+  return AwaitReply(request.has_discover() ? "loading"
+                    : timing               ? "timing"
+                                           : "set-up",
+                    timeout, wanted);
 }
 
-Supervisor::Answer Supervisor::Await(std::string stage, absl::Duration timeout,
-                                     const Pulse& pulse) {
+Supervisor::Answer Supervisor::AwaitReply(std::string stage, absl::Duration timeout,
+                                          const StillWanted& wanted) {
   const absl::Time deadline = absl::Now() + timeout;
+  absl::Duration interval = memory_limit_ > 0 ? kMemoryCheckInterval : kPollInterval;
+  if (starting_) interval = kStartUpPollInterval;
   while (true) {
-    const Process::Event event = process_->Wait(memory_limit_ > 0 ? kWeighing : kPulse);
-    if (event == Process::Event::kExited) return Autopsy(stage);
-    if (std::optional<v1::Result> ended = Weigh(stage)) return *std::move(ended);
+    const Process::Event event = process_->Wait(interval);
+    if (event == Process::Event::kExited) return DescribeExit(stage);
+    if (std::optional<v1::Result> ended = EnforceMemoryLimit(stage)) return *std::move(ended);
     if (event == Process::Event::kReadable) {
       v1::ExecutorReply reply;
-      if (!ReadFrame(process_->socket(), reply)) return Autopsy(stage);
+      if (!ReadFrame(process_->socket(), reply)) return DescribeExit(stage);
       if (!reply.has_stage()) {
-        if (reply.spoiled()) Retire();
+        if (reply.spoiled()) Stop();
         return reply;
       }
       stage = reply.stage();
     } else if (absl::Now() > deadline) {
-      return Bury(v1::VERDICT_TIMEOUT,
+      return Kill(v1::VERDICT_TIMEOUT,
                   absl::StrCat("no answer after ", absl::FormatDuration(timeout), ", in ", stage));
     }
-    if (!pulse()) return Bury(v1::VERDICT_ERROR, "abandoned");
+    if (!wanted()) return Kill(v1::VERDICT_ERROR, "abandoned");
   }
 }
 
-std::optional<v1::Result> Supervisor::Weigh(const std::string& stage) {
-  if (memory_limit_ == 0 || absl::Now() < next_weighing_) return std::nullopt;
-  next_weighing_ = absl::Now() + kWeighing;
+std::optional<v1::Result> Supervisor::EnforceMemoryLimit(const std::string& stage) {
+  if (memory_limit_ == 0 || absl::Now() < next_memory_check_) return std::nullopt;
+  next_memory_check_ = absl::Now() + kMemoryCheckInterval;
   const int64_t held = process_->PrivateBytes();
   if (held <= memory_limit_) return std::nullopt;
-  return Bury(v1::VERDICT_CRASH,
+  return Kill(v1::VERDICT_CRASH,
               absl::StrCat("held ", held >> 20, " MiB of memory in ", stage,
                            ", over the worker's --memory-limit of ", memory_limit_ >> 20, " MiB"));
 }
 
-v1::Result Supervisor::Bury(v1::Verdict verdict, const std::string& message) {
-  // Asks a Python executor to print where it is.
+v1::Result Supervisor::Kill(v1::Verdict verdict, const std::string& message) {
+  // SIGUSR1 makes the executor print its Python stack.
   if (verdict == v1::VERDICT_TIMEOUT) process_->Signal(SIGUSR1);
-  process_->End(verdict == v1::VERDICT_TIMEOUT ? kPulse : absl::ZeroDuration());
+  process_->End(verdict == v1::VERDICT_TIMEOUT ? kPollInterval : absl::ZeroDuration());
   v1::Result result = ResultOf({}, verdict, message);
   result.set_output(process_->TakeOutput());
-  Retire();
+  Stop();
   return result;
 }
 
-v1::Result Supervisor::Autopsy(const std::string& stage) {
+v1::Result Supervisor::DescribeExit(const std::string& stage) {
   const int status = process_->End(kExitGrace);
   if (!WIFSIGNALED(status)) {
-    return Bury(v1::VERDICT_CRASH,
-                absl::StrCat("exited with status ", WEXITSTATUS(status), " in ", stage));
+    return Kill(v1::VERDICT_CRASH, ExitText(WEXITSTATUS(status), stage));
   }
   const std::string signal = SignalName(WTERMSIG(status));
-  v1::Result result = Bury(
+  v1::Result result = Kill(
       v1::VERDICT_CRASH,
       absl::StrCat("killed by ", signal, " in ", stage,
                    WTERMSIG(status) == SIGKILL ? ", most likely for running out of memory" : ""));

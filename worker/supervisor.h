@@ -1,4 +1,4 @@
-// Keeps one executor warm, and turns its death or silence into a verdict. Not thread-safe.
+// Runs one executor process, and turns its crash or timeout into a verdict. Not thread-safe.
 #pragma once
 
 #include <functional>
@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "proto/job.pb.h"
 #include "worker/process.h"
@@ -16,48 +17,60 @@ namespace gradgate {
 
 class Supervisor {
  public:
-  // Called about every 100 ms while waiting. Returns whether the answer is still wanted.
-  using Pulse = std::function<bool()>;
+  // Called at least every 100 ms while waiting. Returning false kills the executor.
+  using StillWanted = std::function<bool()>;
 
   // The executor's reply; or, if it gave none, a result that holds only the verdict and its cause.
   using Answer = std::variant<v1::ExecutorReply, v1::Result>;
 
-  // The executor may use `threads` cores, unless OMP_NUM_THREADS says otherwise. It is ended when
+  // The executor may use `threads` cores, unless OMP_NUM_THREADS says otherwise. It is killed when
   // it and its children hold more than `memory_limit` bytes, unless that is zero.
   Supervisor(std::vector<std::string> command, int threads, int64_t memory_limit = 0);
 
-  // Starts an executor, unless one is running, and waits until it is ready.
-  Answer Warm(const Pulse& pulse);
+  // Starts an executor without waiting for it, unless one is starting or ready.
+  void Launch();
 
-  // Sends one request to the warm executor. One that gives no answer is ended.
-  Answer Ask(const v1::ExecutorRequest& request, absl::Duration timeout, const Pulse& pulse);
+  // Launches, and waits until the executor is ready. The error is a message for the user: if the
+  // executor rejects its Python or PyTorch, it is just the line that the executor printed.
+  absl::StatusOr<v1::ExecutorReply::Ready> AwaitReady(const StillWanted& wanted);
 
-  // Whether an executor is running. An idle one has nothing to say, so any event is its death.
-  bool warm() const { return process_ && process_->Wait({}) == Process::Event::kNone; }
-  const std::string& torch_build() const { return ready_.ready().torch_build(); }
-  void Retire() { process_.reset(); }
+  // Sends one request to the ready executor. An executor that gives no reply is killed.
+  Answer Ask(const v1::ExecutorRequest& request, absl::Duration timeout, const StillWanted& wanted);
 
-  // As Process's, for the running executor if there is one.
+  // An idle executor sends nothing, so any event on its socket means that it has died.
+  bool ready() const {
+    return process_ && !starting_ && process_->Wait({}) == Process::Event::kNone;
+  }
+  // The build of the last executor that was ready.
+  const std::string& torch_build() const { return description_.torch_build(); }
+
+  void Stop() { process_.reset(); }
+
+  // As in Process. They do nothing if no executor is running.
   void Signal(int signal) const {
     if (process_) process_->Signal(signal);
   }
-  void Confine(int core) const {
-    if (process_) process_->Confine(core);
+  void PinToCore(int core) const {
+    if (process_) process_->PinToCore(core);
   }
 
  private:
-  Answer Await(std::string stage, absl::Duration timeout, const Pulse& pulse);
-  v1::Result Bury(v1::Verdict verdict, const std::string& message);
-  v1::Result Autopsy(const std::string& stage);
-  // The result that ends an executor that is over its limit. Looks at most 50 times a second.
-  std::optional<v1::Result> Weigh(const std::string& stage);
+  Answer AwaitReply(std::string stage, absl::Duration timeout, const StillWanted& wanted);
+  // Kills the executor, and returns a result with the end of its output.
+  v1::Result Kill(v1::Verdict verdict, const std::string& message);
+  v1::Result DescribeExit(const std::string& stage);
+  // Returns a result if it has killed the executor.
+  std::optional<v1::Result> EnforceMemoryLimit(const std::string& stage);
 
   const std::vector<std::string> command_;
   const int threads_;
   const int64_t memory_limit_;
-  absl::Time next_weighing_;
+  absl::Time next_memory_check_;
   std::unique_ptr<Process> process_;
-  v1::ExecutorReply ready_;
+  absl::Status spawn_status_;
+  // The process has not sent its first reply yet.
+  bool starting_ = false;
+  v1::ExecutorReply::Ready description_;
 };
 
 }  // namespace gradgate

@@ -14,39 +14,37 @@
 namespace gradgate {
 namespace {
 
-constexpr double kSteadyClockUnit = 1e-9;
-
 double SteadySeconds() {
-  const std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
-  return static_cast<double>(now.count()) * kSteadyClockUnit;
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
 // A status that is not OK means that `round_.failure` is set.
-class Referee {
+class RoundRunner {
  public:
-  explicit Referee(const RoundPlan& plan)
-      : plan_(plan), sides_(static_cast<int>(plan.contenders.size())) {
+  explicit RoundRunner(const RoundPlan& plan)
+      : plan_(plan), sides_(static_cast<int>(plan.cases.size())) {
     round_.results.resize(sides_);
   }
 
   Round Run() && {
-    Conduct().IgnoreError();
+    MeasureAllPhases().IgnoreError();
     v1::ExecutorRequest release;
     release.set_release(true);
-    for (const Contender& contender : plan_.contenders) {
-      if (!contender.supervisor().warm()) continue;
-      contender.executors->Ask(contender.host, release, contender.executors->timeout());
+    for (const TimedCase& timed : plan_.cases) {
+      if (!timed.executor->supervisor().ready()) continue;
+      timed.executor->Ask(release, timed.executor->timeout());
     }
     return std::move(round_);
   }
 
  private:
-  absl::Status Conduct() {
-    for (const Contender& contender : plan_.contenders) {
-      round_.failure = contender.executors->Load(contender.host, contender.task.subject());
+  absl::Status MeasureAllPhases() {
+    for (const TimedCase& timed : plan_.cases) timed.executor->Launch();
+    for (const TimedCase& timed : plan_.cases) {
+      round_.failure = timed.executor->Load(timed.task.subject());
       if (round_.failure) return absl::AbortedError("");
     }
-    deadline_ = absl::Now() + sides_ * plan_.contenders.front().executors->timeout();
+    deadline_ = absl::Now() + sides_ * plan_.cases.front().executor->timeout();
     for (int i = 0; i < sides_; ++i) {
       RETURN_IF_ERROR(Prepare(plan_.baseline_first ? sides_ - 1 - i : i));
     }
@@ -65,9 +63,9 @@ class Referee {
   }
 
   absl::StatusOr<v1::ExecutorReply> Ask(int side, const v1::ExecutorRequest& request) {
-    const Contender& contender = plan_.contenders[side];
+    const TimedCase& timed = plan_.cases[side];
     const absl::Duration left = absl::Ceil(deadline_ - absl::Now(), absl::Seconds(1));
-    Supervisor::Answer answer = contender.executors->Ask(contender.host, request, left);
+    Supervisor::Answer answer = timed.executor->Ask(request, left);
     if (auto* failure = std::get_if<v1::Result>(&answer)) {
       round_.failure = *failure;
       return absl::AbortedError("");
@@ -76,7 +74,7 @@ class Referee {
     for (const v1::Result& result : reply.outcome().results()) {
       if (result.verdict() != v1::VERDICT_PASS) round_.failure = result;
     }
-    // No one request may have been slow enough for the supervisor to notice.
+    // The supervisor limits each request, but many short ones can also exceed the deadline.
     if (!round_.failure && absl::Now() > deadline_) {
       round_.failure.emplace().set_verdict(v1::VERDICT_TIMEOUT);
       round_.failure->set_message("its samples took longer than --timeout allows");
@@ -88,7 +86,7 @@ class Referee {
   absl::Status Prepare(int side) {
     v1::ExecutorRequest request;
     v1::ExecutorRequest::Prepare& prepare = *request.mutable_prepare();
-    *prepare.mutable_task() = plan_.contenders[side].task;
+    *prepare.mutable_task() = plan_.cases[side].task;
     prepare.set_side(side);
     if (side == 1) *prepare.mutable_sizes() = plan_.baseline_first.value_or(prepared_[0].sizes());
     ASSIGN_OR_RETURN(const v1::ExecutorReply reply, Ask(side, request));
@@ -100,9 +98,9 @@ class Referee {
   absl::Status Measure(v1::Phase phase, int sides) {
     timing::Rule rule = plan_.rule;
     rule.sides = sides;
-    if (gauged()) rule.quiet = RecallQuietCore();
+    if (measures_contention()) rule.quiet = LoadQuietContention();
     ASSIGN_OR_RETURN(const timing::Samples samples, Collect(rule, phase, false));
-    if (gauged()) RememberQuietCore(samples.quiet);
+    if (measures_contention()) SaveQuietContention(samples.quiet);
     if (sides == 2) round_.ratios[phase] = timing::Ratio(samples, rule.z);
     for (int side = 0; side < sides; ++side) {
       v1::ExecutorRequest request;
@@ -123,14 +121,14 @@ class Referee {
   }
 
   absl::StatusOr<timing::Samples> Collect(const timing::Rule& rule, v1::Phase phase, bool cold) {
-    // Two processes get one core between them, since cores differ in speed from moment to moment.
-    const bool confined = plan_.two_processes() && plan_.threads == 1 && on_cpu();
-    const auto confine = [&](int core) {
-      if (!confined) return;
-      for (const Contender& contender : plan_.contenders) contender.supervisor().Confine(core);
+    // Pin both processes to one core, since cores differ in speed from moment to moment.
+    const bool pinned = plan_.two_processes() && plan_.threads == 1 && on_cpu();
+    const auto pin = [&](int core) {
+      if (!pinned) return;
+      for (const TimedCase& timed : plan_.cases) timed.executor->supervisor().PinToCore(core);
     };
-    confine(sched_getcpu());
-    const absl::Cleanup set_free = [&] { confine(-1); };
+    pin(sched_getcpu());
+    const absl::Cleanup unpin = [&] { pin(-1); };
     return timing::Collect(
         rule, [&](const std::vector<timing::Turn>& turns) { return Take(turns, phase, cold); },
         SteadySeconds);
@@ -138,7 +136,7 @@ class Referee {
 
   absl::StatusOr<timing::Block> Take(const std::vector<timing::Turn>& turns, v1::Phase phase,
                                      bool cold) {
-    const bool apart = plan_.two_processes();
+    const bool two_processes = plan_.two_processes();
     timing::Block block;
     std::vector<double>& seconds = block.seconds;
     while (seconds.size() < turns.size()) {
@@ -147,15 +145,17 @@ class Referee {
       v1::ExecutorRequest::Sample& sample = *request.mutable_sample();
       sample.set_phase(phase);
       sample.set_cold(cold);
-      sample.set_rewarm(apart);
-      sample.set_gauge(gauged());
-      for (size_t i = seconds.size(); i < (apart ? seconds.size() + 1 : turns.size()); ++i) {
+      sample.set_rewarm(two_processes);
+      sample.set_gauge(measures_contention());
+      for (size_t i = seconds.size(); i < (two_processes ? seconds.size() + 1 : turns.size());
+           ++i) {
         sample.add_sides(turns[i].side);
         sample.add_calls(turns[i].calls);
       }
       // The other process's idle OpenMP threads would spin on the cores that this one needs.
       const auto signal_other = [&](int signal) {
-        if (apart && plan_.threads > 1) plan_.contenders[1 - side].supervisor().Signal(signal);
+        if (two_processes && plan_.threads > 1)
+          plan_.cases[1 - side].executor->supervisor().Signal(signal);
       };
       signal_other(SIGSTOP);
       const absl::Cleanup resume = [&] { signal_other(SIGCONT); };
@@ -166,9 +166,10 @@ class Referee {
     return block;
   }
 
-  bool on_cpu() const { return plan_.contenders.front().task.device() == "cpu"; }
-  // In turns contention cancels, and several threads may contend with each other.
-  bool gauged() const { return on_cpu() && sides_ == 1 && plan_.threads == 1; }
+  bool on_cpu() const { return plan_.cases.front().task.device() == "cpu"; }
+  // Contention cancels out of a ratio, and several threads would measure contention with each
+  // other.
+  bool measures_contention() const { return on_cpu() && sides_ == 1 && plan_.threads == 1; }
 
   const RoundPlan& plan_;
   const int sides_;
@@ -179,6 +180,6 @@ class Referee {
 
 }  // namespace
 
-Round TimeRound(const RoundPlan& plan) { return Referee(plan).Run(); }
+Round TimeRound(const RoundPlan& plan) { return RoundRunner(plan).Run(); }
 
 }  // namespace gradgate

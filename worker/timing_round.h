@@ -1,4 +1,4 @@
-// Builds one case, or two to be timed in turns, and takes their samples.
+// Builds one case, or two to be timed in alternation, and takes their samples.
 #pragma once
 
 #include <map>
@@ -6,40 +6,35 @@
 #include <set>
 #include <vector>
 
-#include "worker/executors.h"
+#include "worker/executor.h"
 #include "worker/sampling.h"
 
 namespace gradgate {
 
 // A case, and the executor that it is to run in.
-struct Contender {
-  Executors* executors = nullptr;
-  Executors::Host host = Executors::Host::kNative;
+struct TimedCase {
+  Executor* executor = nullptr;
   v1::Task task;
-
-  Supervisor& supervisor() const { return executors->supervisor(host); }
 };
 
 struct RoundPlan {
   // The subject, and its baseline if it has one.
-  std::vector<Contender> contenders;
+  std::vector<TimedCase> cases;
   timing::Rule rule;
   int threads = 1;
-  // Empty: all that the contenders have.
+  // Empty: all phases that the cases have.
   std::set<v1::Phase> phases;
-  // Where an instance's memory lies changes its speed. Building the two in the other order turns
-  // that luck around. Needs the subject's sizes.
+  // If set, the baseline is built first, with these sizes of the subject. Memory placement biases
+  // an instance's speed, and swapping the order between rounds reverses that bias.
   std::optional<google::protobuf::Map<std::string, int64_t>> baseline_first;
 
-  bool two_processes() const {
-    return &contenders.front().supervisor() != &contenders.back().supervisor();
-  }
+  bool two_processes() const { return cases.front().executor != cases.back().executor; }
 };
 
 struct Round {
-  // Of each contender, unless there is a failure.
+  // One for each case, unless there is a failure.
   std::vector<v1::Result> results;
-  // For each phase that two contenders share.
+  // For each phase that both cases have.
   std::map<v1::Phase, Interval> ratios;
   // The verdict that ended the round: a skip, a wrong output, a crash.
   std::optional<v1::Result> failure;

@@ -9,13 +9,16 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "common/status_macros.h"
+#include "worker/installation.h"
 
 namespace gradgate {
 namespace {
 
 constexpr absl::Duration kAttendPause = absl::Milliseconds(100);
 
-v1::Worker Describe(const Worker::Options& options, const v1::ExecutorReply::Ready& ready) {
+absl::StatusOr<v1::Worker> Describe(const Worker::Options& options,
+                                    const absl::StatusOr<v1::ExecutorReply::Ready>& ready) {
+  RETURN_IF_ERROR(ready.status());
   std::array<char, HOST_NAME_MAX + 1> host{};
   gethostname(host.data(), HOST_NAME_MAX);
   v1::Worker worker;
@@ -23,8 +26,8 @@ v1::Worker Describe(const Worker::Options& options, const v1::ExecutorReply::Rea
   worker.set_slots(options.slots);
   worker.set_pool(options.pool);
   worker.mutable_labels()->insert(options.labels.begin(), options.labels.end());
-  *worker.mutable_devices() = ready.devices();
-  worker.set_torch_build(ready.torch_build());
+  *worker.mutable_devices() = ready->devices();
+  worker.set_torch_build(ready->torch_build());
   return worker;
 }
 
@@ -35,63 +38,65 @@ int UsableCores() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-Worker::Worker(const Connection& connection, const Options& options, const std::stop_token& stop)
-    : drain_timeout_(options.drain_timeout),
-      crew_{.connection = connection, .observer = options.observer},
-      forward_stop_(stop, [this] {
-        crew_.drain.request_stop();
-        if (drain_timeout_ == absl::ZeroDuration()) crew_.stop.request_stop();
-      }) {}
-
-Worker::~Worker() {
-  crew_.drain.request_stop();
-  const auto deadline = absl::ToChronoTime(absl::Now() + drain_timeout_);
-  for (const std::future<void>& slot : slots_) slot.wait_until(deadline);
-  crew_.stop.request_stop();
+Worker::Worker(Options options, const std::stop_token& stop)
+    : options_(std::move(options)),
+      shared_{.observer = options_.observer},
+      forward_stop_(stop,
+                    [this] {
+                      shared_.drain.request_stop();
+                      if (options_.drain_timeout == absl::ZeroDuration())
+                        shared_.stop.request_stop();
+                    }),
+      description_(described_.get_future()),
+      connection_known_(connected_.get_future()) {
+  for (int index = 0; index < options_.slots; ++index) {
+    slots_.push_back(std::async(std::launch::async, &Worker::RunSlot, this, index));
+  }
 }
 
-absl::StatusOr<std::unique_ptr<Worker>> Worker::Start(const Connection& connection,
-                                                      const Options& options,
-                                                      const std::stop_token& stop) {
-  std::unique_ptr<Worker> worker(new Worker(connection, options, stop));
-  std::vector<std::future<absl::StatusOr<v1::Worker>>> descriptions;
-  for (int index = 0; index < options.slots; ++index) {
-    std::promise<absl::StatusOr<v1::Worker>> described;
-    descriptions.push_back(described.get_future());
-    worker->slots_.push_back(std::async(
-        std::launch::async, [=, described = std::move(described), crew = &worker->crew_]() mutable {
-          Slot slot(*crew, {.commands = options.commands,
-                            .slot = index,
-                            .threads = std::max(1, UsableCores() / options.slots),
-                            .use_origin = !options.pool.empty(),
-                            .memory_limit = options.memory_limit});
-          const auto ready = slot.Warm();
-          if (!ready.ok()) return described.set_value(ready.status());
-          const v1::Worker description = Describe(options, *ready);
-          crew->last_busy = absl::ToUnixMicros(absl::Now());
-          described.set_value(description);
-          slot.Serve(description);
-        }));
-  }
-  ASSIGN_OR_RETURN(worker->description_, descriptions.front().get());
+Worker::~Worker() {
+  shared_.drain.request_stop();
+  if (!shared_.connection) connected_.set_value();
+  const auto deadline = absl::ToChronoTime(absl::Now() + options_.drain_timeout);
+  for (const std::future<void>& slot : slots_) slot.wait_until(deadline);
+  shared_.stop.request_stop();
+}
+
+void Worker::RunSlot(int index) {
+  if (index > 0 && options_.first_slot_first && !AwaitDescription().ok()) return;
+  Slot slot(shared_, {.command = ExecutorCommand(options_.python),
+                      .slot = index,
+                      .threads = std::max(1, UsableCores() / options_.slots),
+                      .use_origin = !options_.pool.empty(),
+                      .memory_limit = options_.memory_limit});
+  const auto ready = slot.Start(options_.against_python);
+  if (index == 0) described_.set_value(Describe(options_, ready));
+  if (!ready.ok()) return;
+  connection_known_.wait();
+  if (shared_.connection) slot.Serve(*AwaitDescription());
+}
+
+absl::Status Worker::Connect(const Connection& connection) {
+  RETURN_IF_ERROR(AwaitDescription().status());
+  shared_.connection = std::make_unique<Connection>(connection);
+  shared_.last_busy = absl::ToUnixMicros(absl::Now());
+  connected_.set_value();
   // A private pool's coordinator is in the same process, and dies with it.
-  if (options.pool.empty()) {
-    worker->attendance_ = std::jthread(std::bind_front(&Worker::Attend, worker.get()));
-  }
-  return worker;
+  if (options_.pool.empty()) attendance_ = std::jthread(std::bind_front(&Worker::Attend, this));
+  return absl::OkStatus();
 }
 
 void Worker::Attend(const std::stop_token& stop) const {
   while (!stop.stop_requested()) {
-    // The slots meet the same errors, and report them.
-    crew_.connection.Attend(description_, stop).IgnoreError();
+    // The slots get the same errors, and report them.
+    shared_.connection->Attend(*AwaitDescription(), stop).IgnoreError();
     if (!stop.stop_requested()) absl::SleepFor(kAttendPause);
   }
 }
 
 absl::Duration Worker::IdleTime() const {
-  if (crew_.busy > 0) return absl::ZeroDuration();
-  return absl::Now() - absl::FromUnixMicros(crew_.last_busy);
+  if (shared_.busy > 0) return absl::ZeroDuration();
+  return absl::Now() - absl::FromUnixMicros(shared_.last_busy);
 }
 
 }  // namespace gradgate

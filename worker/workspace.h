@@ -15,8 +15,8 @@ class Workspace {
  public:
   using Fetch = std::function<absl::StatusOr<v1::Chunk>(const std::string& digest)>;
 
-  // Unpacks into a new private folder. With `use_origin`, files that still lie unchanged where the
-  // client read them are used there instead, with whatever else lies beside them.
+  // Unpacks into a new private folder. With `use_origin`, if the files are unchanged in the folder
+  // where the client read them, that folder is used instead, including its other files.
   static absl::StatusOr<std::unique_ptr<Workspace>> Create(const v1::Bundle& bundle,
                                                            bool use_origin, const Fetch& fetch);
   ~Workspace();

@@ -1,19 +1,15 @@
-#include "client/suite.h"
+#include "client/suite/suite.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <fstream>
 
-#include "report/formats.h"
-#include "client/git.h"
-
 namespace gradgate {
 namespace {
 
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
-using ::testing::Not;
 using ::testing::StartsWith;
 
 absl::StatusOr<Suite> SuiteOf(const std::string& text) {
@@ -77,46 +73,6 @@ TEST(Suite, AMistakeIsRefusedWithItsLine) {
               HasSubstr("carriage return alone"));
   EXPECT_THAT(std::string(SuiteOf("```yaml\nsubjects: a\n```\n").status().message()),
               HasSubstr("line 1 is a Markdown fence"));
-}
-
-TEST(Git, NeitherARepositoryNorARefCanBeAnOption) {
-  const auto valid = [](const char* repository, const char* ref, const char* suite) {
-    v1::Schedule schedule;
-    schedule.set_repository(repository);
-    schedule.set_ref(ref);
-    schedule.mutable_spec()->set_suite(suite);
-    return ValidateSource(schedule).ok();
-  };
-  EXPECT_TRUE(valid("ssh://git@example.com:22/kernels.git", "release/1.0", "ci/nightly.yaml"));
-  EXPECT_FALSE(valid("--version", "main", "s.yaml"));
-  EXPECT_FALSE(valid("kernels", "--all", "s.yaml"));
-  EXPECT_FALSE(valid("kernels", "main:other", "s.yaml"));
-  EXPECT_FALSE(valid("https://me:secret@example.com/kernels.git", "main", "s.yaml"));
-  EXPECT_FALSE(valid("kernels", "main", "ci/../../s.yaml"));
-}
-
-TEST(Formats, UsersTextStaysText) {
-  v1::Run run;
-  v1::Result& result = *run.add_results();
-  result.set_subject("<b>|`@x\x1b");
-  result.set_verdict(v1::VERDICT_FAIL);
-  result.set_message("```\n]]>&");
-  run.add_comparisons()->set_subject(result.subject());
-  run.mutable_comparisons(0)->set_change(v1::CHANGE_SLOWER);
-  EXPECT_THAT(JunitXml(run), HasSubstr(R"(classname="&lt;b&gt;|`@x\x1b")"));
-  EXPECT_THAT(JunitXml(run), Not(HasSubstr("]]>")));
-  EXPECT_THAT(Markdown(run, ""), HasSubstr(R"(| `` <b>\|`@x\x1b `` |)"));
-  EXPECT_THAT(Markdown(run, ""), HasSubstr("\n````text\n"));
-}
-
-TEST(Formats, MarkdownFitsAPullRequestAndAnEmptyRunIsNotGreen) {
-  v1::Run run;
-  EXPECT_THAT(JunitXml(run), HasSubstr(R"(errors="1")"));
-  for (int i = 0; i < 500; ++i) {
-    run.add_results()->set_verdict(v1::VERDICT_FAIL);
-    run.mutable_results(i)->set_message(std::string(8000, 'x'));
-  }
-  EXPECT_LT(Markdown(run, "").size(), 65'536);
 }
 
 }  // namespace

@@ -45,12 +45,10 @@ void FuzzValues(const std::string& text) {
 }
 
 void FuzzSizes(const std::string& text) {
-  // ParseArguments has refused the rest.
+  // ParseCommandLine refuses text that is not UTF-8.
   if (Tail(text) != text) return;
-  Arguments arguments;
-  arguments.selectors = {"nn.Linear"};
-  arguments.sizes = absl::StrSplit(text, ',');
-  const auto spec = SpecFrom(arguments, v1::ACTION_CHECK);
+  const auto spec =
+      SpecFrom({.selectors = {"nn.Linear"}, .sizes = absl::StrSplit(text, ',')}, v1::ACTION_CHECK);
   if (spec.ok()) CHECK(v1::RunSpec().ParseFromString(spec->SerializeAsString()));
 }
 
