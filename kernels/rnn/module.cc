@@ -17,19 +17,30 @@ Cell CellNamed(const std::string& name) {
   throw std::invalid_argument("there is no recurrent operator named " + name);
 }
 
-// The operator's name, and then all of its arguments in the order of its schema.
+// The operator's name, and then its arguments in the order of its schema.
+enum Position {
+  kName,
+  kSequences,
+  kWeights,
+  kState,
+  kBatchSizes,
+  kLayers,
+  kBiases,
+  kBidirectional,
+  kDropout
+};
+
+// The dispatcher leaves out the last arguments if they have their default values.
 py::Object StackFromPython(const py::Objects& arguments) {
-  auto next = [&, i = size_t{0}]() mutable -> const py::Object& { return arguments.at(i++); };
-  const Cell cell = CellNamed(next().AsString());
-  const Tensor input(next());
-  const Tensors weights = TensorsOf(next()), state = TensorsOf(next());
-  const Tensor batch_sizes(next());
-  const StackOptions options{.cell = cell,
-                             .layers = next().AsInt(),
-                             .biases = next().AsBool(),
-                             .bidirectional = next().AsBool(),
-                             .dropout = next().AsDouble()};
-  return RunStack(options, input, weights, state, batch_sizes);
+  const auto given = [&](size_t position) { return position < arguments.size(); };
+  StackOptions options{.cell = CellNamed(arguments.at(kName).AsString())};
+  if (given(kLayers)) options.layers = arguments[kLayers].AsInt();
+  if (given(kBiases)) options.biases = arguments[kBiases].AsBool();
+  if (given(kBidirectional)) options.bidirectional = arguments[kBidirectional].AsBool();
+  if (given(kDropout)) options.dropout = arguments[kDropout].AsDouble();
+  return RunStack(options, Tensor(arguments.at(kSequences)), TensorsOf(arguments.at(kWeights)),
+                  TensorsOf(arguments.at(kState)),
+                  given(kBatchSizes) ? Tensor(arguments[kBatchSizes]) : Tensor());
 }
 
 }  // namespace

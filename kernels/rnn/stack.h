@@ -7,6 +7,7 @@
 
 namespace gradgate::rnn {
 
+// The defaults are those of the operators' schema.
 struct StackOptions {
   Cell cell = Cell::kTanh;
   int64_t layers = 1;

@@ -36,11 +36,11 @@ def rnn_stack(
     input: torch.Tensor,
     weights: Sequence[torch.Tensor],
     state: Sequence[torch.Tensor],
-    batch_sizes: torch.Tensor | None,
-    layers: int,
-    biases: bool,
-    bidirectional: bool,
-    dropout: float,
+    batch_sizes: torch.Tensor | None = None,
+    layers: int = 1,
+    biases: bool = True,
+    bidirectional: bool = False,
+    dropout: float = 0.0,
     /,
 ) -> list[torch.Tensor]: ...
 def rnn_forward(context: Any, /, *arguments: Any) -> Any: ...

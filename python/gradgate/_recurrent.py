@@ -1,4 +1,8 @@
-"""Connects the fused recurrent kernels to autograd and to PyTorch's dispatcher."""
+"""Connects the fused recurrent kernels to autograd and to PyTorch's dispatcher.
+
+The engine's functions are registered as they are. torch.compile would try to compile a Python
+wrapper around one, and warn that it cannot.
+"""
 
 import functools
 
@@ -19,25 +23,8 @@ class FusedRecurrence(torch.autograd.Function):
     backward = staticmethod(_engine.rnn_backward)
 
 
-def _operator(
-    name: str,
-    input: torch.Tensor,
-    weights: list[torch.Tensor],
-    state: list[torch.Tensor],
-    batch_sizes: torch.Tensor | None = None,
-    layers: int = 1,
-    biases: bool = True,
-    bidirectional: bool = False,
-    dropout: float = 0.0,
-) -> list[torch.Tensor]:
-    # The dispatcher leaves out the last arguments if they have their default values.
-    return _engine.rnn_stack(
-        name, input, weights, state, batch_sizes, layers, biases, bidirectional, dropout
-    )
-
-
 # The operators exist for as long as this object does.
 _library = torch.library.Library("gradgate", "DEF")
 for _name in ("rnn_tanh", "rnn_relu", "gru", "lstm"):
     _library.define(_name + _SCHEMA)
-    _library.impl(_name, functools.partial(_operator, _name), "CompositeImplicitAutograd")
+    _library.impl(_name, functools.partial(_engine.rnn_stack, _name), "CompositeImplicitAutograd")

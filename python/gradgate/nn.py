@@ -15,15 +15,6 @@ def _reordered(state: Sequence[torch.Tensor], order: torch.Tensor | None) -> lis
     return [part if order is None else part.index_select(1, order) for part in state]
 
 
-def _needs_dispatcher(tensors: tuple[torch.Tensor, ...]) -> bool:
-    """Whether something must see the call as one operator. That costs several microseconds."""
-    return (
-        torch.compiler.is_compiling()
-        or torch.jit.is_tracing()
-        or torch.overrides.has_torch_function(tensors)
-    )
-
-
 class _Fused(torch.nn.RNNBase):
     def forward(self, input: torch.Tensor | PackedSequence, hx: Any = None) -> tuple[Any, Any]:
         lstm = self.mode == "LSTM"
@@ -54,7 +45,13 @@ class _Fused(torch.nn.RNNBase):
         dropout = self.dropout if self.training else 0.0
         name = self.mode.lower()
         options = self.num_layers, self.bias, self.bidirectional, dropout
-        if not _needs_dispatcher((x, *weights, *state)):
+        # The dispatcher costs several microseconds, so use it only if the operator must be seen.
+        # In a function of its own, torch.compile would compile this test and make it always true.
+        if not (
+            torch.compiler.is_compiling()
+            or torch.jit.is_tracing()
+            or torch.overrides.has_torch_function((x, *weights, *state))
+        ):
             return _engine.rnn_stack(name, x, weights, state, batch_sizes, *options)
         operator = getattr(torch.ops.gradgate, name).default
         results: list[torch.Tensor] = operator(x, weights, state, batch_sizes, *options)

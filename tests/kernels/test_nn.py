@@ -198,19 +198,24 @@ def test_the_operators_run_the_fused_kernels(name):
     assert returned[0].grad_fn.name() == "FusedRecurrenceBackward"
 
 
+@pytest.mark.filterwarnings("error:.*know how to trace")
 def test_compilers_and_tracers_can_take_it():
     ours, theirs = twins("LSTM", 3, 4, bidirectional=True)
     x = draw(3, 2, 3)
 
+    weights = list(ours.parameters())
+
     def operator(x):
-        output, *state = torch.ops.gradgate.lstm(x, list(ours.parameters()), [], bidirectional=True)
+        output, *state = torch.ops.gradgate.lstm(x, weights, [], bidirectional=True)
         return output, tuple(state)
 
     expected = results(theirs, (x,), [x])
+    compiled = torch.compile(ours, backend="aot_eager")
+    assert compiled(x)[0].grad_fn.next_functions[0][0].name() == "FusedRecurrenceBackward"
     traced = torch.jit.trace(ours, x)
     assert "gradgate::lstm" in str(traced.graph)
     for function in (
-        torch.compile(ours, backend="aot_eager"),
+        compiled,
         torch.compile(operator, backend="aot_eager", fullgraph=True),
         traced,
     ):
