@@ -199,7 +199,7 @@ def test_the_operators_run_the_fused_kernels(name):
 
 
 @pytest.mark.filterwarnings("error:.*know how to trace")
-def test_compilers_and_tracers_can_take_it():
+def test_the_compiler_takes_the_module_and_the_operator():
     ours, theirs = twins("LSTM", 3, 4, bidirectional=True)
     x = draw(3, 2, 3)
 
@@ -211,18 +211,21 @@ def test_compilers_and_tracers_can_take_it():
 
     expected = results(theirs, (x,), [x])
     compiled = torch.compile(ours, backend="aot_eager")
-    assert compiled(x)[0].grad_fn.next_functions[0][0].name() == "FusedRecurrenceBackward"
-    traced = torch.jit.trace(ours, x)
-    assert "gradgate::lstm" in str(traced.graph)
-    for function in (
-        compiled,
-        torch.compile(operator, backend="aot_eager", fullgraph=True),
-        traced,
-    ):
+    output, _ = compiled(x)
+    assert output.grad_fn.next_functions[0][0].name() == "FusedRecurrenceBackward"
+    for function in (compiled, torch.compile(operator, backend="aot_eager", fullgraph=True)):
         returned = tree_leaves(function(x))
         loss = sum(y.sin().sum() for y in returned)
         gradients = torch.autograd.grad(loss, [x, *ours.parameters()])
         torch.testing.assert_close((returned, gradients), expected)
+
+
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this PyTorch has no torch.jit.trace")
+def test_a_trace_holds_the_operator():
+    ours, theirs = twins("LSTM", 3, 4)
+    traced, longer = torch.jit.trace(ours, draw(3, 2, 3)), draw(5, 2, 3)
+    assert "gradgate::lstm" in str(traced.graph)
+    torch.testing.assert_close(traced(longer), theirs(longer))
 
 
 def test_tensors_that_are_more_than_their_memory_are_not_read_directly():

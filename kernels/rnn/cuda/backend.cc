@@ -51,8 +51,8 @@ class DeviceGuard {
 
 void* CurrentStream(const py::Object& device) {
   const py::Object stream = py::Import("torch.cuda", "current_stream")({device});
-  return reinterpret_cast<void*>(
-      stream.Attr("cuda_stream").AsInt());  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<void*>(stream.Attr("cuda_stream").AsInt());
 }
 
 class Cuda final : public Backend {
