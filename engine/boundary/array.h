@@ -35,6 +35,7 @@ class Array {
   Dtype dtype() const { return type().dtype; }
   const Device& device() const { return type().device; }
   int64_t numel() const { return ElementCount(sizes()); }
+  bool complex() const { return IsComplex(dtype()); }
   bool inexact() const { return IsInexact(dtype()); }
   // Whether a dense tensor has these strides, except along dimensions of one element.
   bool HasStrides(const Ints& expected) const;

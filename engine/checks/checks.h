@@ -3,8 +3,8 @@
 
 #include <array>
 
-#include "engine/checks/finding.h"
-#include "engine/checks/point.h"
+#include "engine/checks/shared/finding.h"
+#include "engine/checks/shared/point.h"
 
 namespace gradgate {
 
@@ -36,7 +36,7 @@ struct CheckEntry {
   bool when_compiled;
 };
 
-// `errors` is not here: it judges a case that never gets as far as a point.
+// `errors` is not here: it is for a case that must raise, and so has no points.
 inline constexpr std::array<CheckEntry, 8> kChecks = {{
     {v1::CHECK_FORWARD, CheckForward, CheckEntry::kEverywhere, true, true},
     {v1::CHECK_GRADIENT, CheckGradient, CheckEntry::kEverywhere, true, true},

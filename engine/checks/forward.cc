@@ -2,7 +2,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "engine/checks/checks.h"
-#include "engine/checks/rounding.h"
+#include "engine/checks/shared/ground_truth.h"
 #include "engine/boundary/errors.h"
 
 namespace gradgate {
@@ -19,7 +19,7 @@ Finding AgainstReference(Point& point) {
     reference = point.best_reference();
   } catch (const ShapesDiffer& shapes) {
     std::string ours;
-    for (const numeric::Block& block : subject.results())
+    for (const numeric::Block& block : subject.signature().results())
       absl::StrAppend(&ours, " [", absl::StrJoin(block.shape, ", "), "]");
     return Finding::Fail(absl::StrCat("the outputs' shapes are", ours,
                                       ", but the reference returns ", shapes.what()));
@@ -28,8 +28,8 @@ Finding AgainstReference(Point& point) {
   }
   if (reference == nullptr) return {};
   Finding finding =
-      HoldAgainst(point, {reference, "in the reference"}, std::nullopt, {Part::kOutputs});
-  if (finding.failed() && subject.random() && !SameDraws(subject, *reference)) {
+      CompareWithTruth(point, {reference, "in the reference"}, std::nullopt, {Part::kOutputs});
+  if (finding.failed() && subject.facts().random && !SameDraws(subject, *reference)) {
     return Finding::Skip("the subject and its reference draw different random numbers");
   }
   return finding;
@@ -37,9 +37,9 @@ Finding AgainstReference(Point& point) {
 
 Finding AgainstCpu(Point& point) {
   // Each device has a generator of its own.
-  Evaluator* cpu = point.subject().random() ? nullptr : point.on_cpu();
+  Evaluator* cpu = point.subject().facts().random ? nullptr : point.on_cpu();
   if (cpu == nullptr) return {};
-  return HoldAgainst(point, {cpu, "on the CPU"}, std::nullopt, {Part::kOutputs});
+  return CompareWithTruth(point, {cpu, "on the CPU"}, std::nullopt, {Part::kOutputs});
 }
 
 Finding WithGradModeOff(Point& point) {
@@ -49,26 +49,26 @@ Finding WithGradModeOff(Point& point) {
                         random.Next());
   numeric::Vector observed;
   try {
-    observed = comparison.Join(subject.ForwardUntracked(subject.Values(subject.x())), {});
+    observed = comparison.Join(subject.caller().ForwardWithoutGrad(subject.signature().Values(subject.x())), {});
   } catch (const ForwardRaised&) {
-    // A function that differentiates inside cannot run so.
+    // A function that takes a gradient itself cannot run without grad.
     return Finding::Pass();
   }
-  Finding finding = comparison.Judge(observed, Part::kOutputs, "with grad mode off", "with it on");
-  // Outputs that are not finite either way are for the other checks to doubt.
+  Finding finding = comparison.Compare(observed, Part::kOutputs, "with grad mode off", "with it on");
+  // Outputs that are not finite either way are left to the other checks.
   return finding.failed() ? finding : Finding::Pass();
 }
 
 }  // namespace
 
 Finding CheckForward(Point& point) {
-  if (point.subject().results().empty()) return Finding::Skip("no tensor comes out");
+  if (point.subject().signature().results().empty()) return Finding::Skip("no tensor comes out");
   Finding finding = AgainstReference(point);
   const bool unanswered = finding.verdict == v1::VERDICT_SKIPPED;
   if (!finding.failed()) finding = Combine(finding, AgainstCpu(point));
-  // This costs a compiled subject a second compilation, so it has it at one point only.
+  // This costs a compiled subject a second compilation, so it is done at one point only.
   if (!finding.failed() &&
-      (point.context().probe == Probe::kDeclared || !point.subject().instance().compiled)) {
+      (point.traits().probe == Probe::kDeclared || !point.subject().instance().compiled)) {
     Finding modes = WithGradModeOff(point);
     if (modes.failed() || !unanswered) finding = Combine(finding, modes);
   }

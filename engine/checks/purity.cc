@@ -1,13 +1,12 @@
-// purity: a call harms nothing that it was lent, and shares nothing with another call.
-#include <ATen/Context.h>
+// purity: a call changes none of its arguments behind autograd, and shares no state with another.
 
-#include <cstring>
 
-#include "absl/cleanup/cleanup.h"
+
+
 #include "absl/strings/str_format.h"
 #include "engine/checks/checks.h"
-#include "engine/checks/comparison.h"
-#include "engine/checks/flat.h"
+#include "engine/checks/shared/comparison.h"
+
 #include "engine/boundary/errors.h"
 
 namespace gradgate {
@@ -21,30 +20,21 @@ constexpr int kRepeats = 5;
 // A tensor, and what it held when this was made.
 class Watched {
  public:
-  Watched(std::string name, const at::Tensor& tensor)
+  Watched(std::string name, const ArrayPtr& tensor)
       : name_(std::move(name)),
         tensor_(tensor),
-        version_(tensor._version()),
-        bytes_(Bytes(tensor)) {}
+        version_(tensor->version()),
+        bytes_(tensor->Bytes()) {}
 
   const std::string& name() const { return name_; }
-  bool version_bumped() const { return tensor_._version() != version_; }
-  bool changed() const {
-    const at::Tensor now = Bytes(tensor_);
-    return now.nbytes() != bytes_.nbytes() ||
-           (now.nbytes() > 0 &&
-            std::memcmp(now.const_data_ptr(), bytes_.const_data_ptr(), now.nbytes()) != 0);
-  }
+  bool version_bumped() const { return tensor_->version() != version_; }
+  bool changed() const { return tensor_->Bytes() != bytes_; }
 
  private:
-  static at::Tensor Bytes(const at::Tensor& tensor) {
-    return tensor.detach().to_dense().cpu().clone(at::MemoryFormat::Contiguous);
-  }
-
   std::string name_;
-  at::Tensor tensor_;
+  ArrayPtr tensor_;
   int64_t version_;
-  at::Tensor bytes_;
+  std::string bytes_;
 };
 
 class PurityCheck {
@@ -63,72 +53,63 @@ class PurityCheck {
          {&PurityCheck::Writes, &PurityCheck::UnwrittenMemory, &PurityCheck::Repeats,
           &PurityCheck::SecondBackward, &PurityCheck::Interleaved}) {
       Finding found = (this->*part)();
-      if (found.failed()) return found;
-      if (found.passed()) finding = Combine(finding, found);
+      if (found.failed() && !point_.options().is_known(found)) return found;
+      if (found.passed() || found.failed()) finding = Combine(finding, found);
     }
     return finding;
   }
 
  private:
   Finding Writes() {
-    Evaluator::Call call = subject_.Prepare(subject_.Values(sample_.x));
-    std::vector<Watched> lent;
-    std::vector<const void*> histories;
+    Call call = subject_.caller().Prepare(subject_.signature().Values(sample_.x));
+    std::vector<Watched> watched;
+    std::vector<std::shared_ptr<const void>> histories;
     for (size_t i = 0; i < inputs_.size(); ++i) {
-      lent.emplace_back(inputs_[i].name, call.arguments[i]);
-      histories.push_back(call.arguments[i].grad_fn().get());
+      watched.emplace_back(inputs_[i].name, call.arguments[i]);
+      histories.push_back(call.arguments[i]->history());
     }
-    subject_.Complete(call);
+    subject_.caller().Complete(call);
     for (size_t i = 0; i < inputs_.size(); ++i) {
-      // Modules update their own state as they like.
+      // A module may update its own state.
       const bool own = inputs_[i].origin == Input::Origin::kBuffer ||
                        inputs_[i].origin == Input::Origin::kParameter;
-      if (inputs_[i].origin == Input::Origin::kBuffer || !lent[i].changed()) continue;
-      if (!lent[i].version_bumped() && inputs_[i].differentiable) {
+      if (inputs_[i].origin == Input::Origin::kBuffer || !watched[i].changed()) continue;
+      if (!watched[i].version_bumped() && inputs_[i].differentiable) {
         return Finding::Fail(
             absl::StrFormat("forward overwrites `%s` without a version bump", inputs_[i].name));
       }
       if (!own && !inputs_[i].pinned && inputs_[i].differentiable &&
-          call.arguments[i].grad_fn().get() == histories[i]) {
+          call.arguments[i]->history() == histories[i]) {
         return Finding::Fail(
             absl::StrFormat("forward writes to `%s` and does not mark it dirty", inputs_[i].name));
       }
     }
 
-    const Tensors cotangents = subject_.Cotangents(sample_.w);
-    lent.clear();
+    const Arrays cotangents = subject_.signature().Cotangents(sample_.w);
+    watched.clear();
     for (size_t i = 0; i < inputs_.size(); ++i) {
       if (inputs_[i].origin != Input::Origin::kBuffer)
-        lent.emplace_back("`" + inputs_[i].name + "`", call.arguments[i]);
+        watched.emplace_back("`" + inputs_[i].name + "`", call.arguments[i]);
     }
     for (size_t k = 0; k < cotangents.size(); ++k) {
-      lent.emplace_back("the forward's " + subject_.results()[k].name, call.outputs.at(k));
-      if (cotangents[k].defined())
-        lent.emplace_back("the upstream gradient of " + subject_.results()[k].name, cotangents[k]);
+      watched.emplace_back("the forward's " + subject_.signature().results()[k].name, call.outputs.at(k));
+      if (cotangents[k])
+        watched.emplace_back("the upstream gradient of " + subject_.signature().results()[k].name, cotangents[k]);
     }
-    subject_.Backward(call, cotangents);
-    for (const Watched& tensor : lent) {
+    subject_.caller().PullBack(call, cotangents);
+    for (const Watched& tensor : watched) {
       if (tensor.changed()) return Finding::Fail("backward overwrites " + tensor.name());
     }
     return {};
   }
 
-  // In its deterministic mode PyTorch fills new tensors with NaN.
   Finding UnwrittenMemory() {
-    at::Context& context = at::globalContext();
     numeric::Vector observed;
     {
-      const absl::Cleanup restore = [&, on = context.deterministicAlgorithms(),
-                                     warn = context.deterministicAlgorithmsWarnOnly(),
-                                     fill = context.deterministicFillUninitializedMemory()] {
-        context.setDeterministicAlgorithms(on, warn);
-        context.setDeterministicFillUninitializedMemory(fill);
-      };
-      context.setDeterministicAlgorithms(true, /*warn_only=*/true);
-      context.setDeterministicFillUninitializedMemory(true);
+      const auto filled = subject_.framework().FillNewMemory();
       observed = comparison_.Observe();
     }
-    return Judge(comparison_, observed, "when new memory holds NaN", "otherwise");
+    return Compare(comparison_, observed, "when new memory holds NaN", "otherwise");
   }
 
   Finding Repeats() {
@@ -136,7 +117,7 @@ class PurityCheck {
                       0);
     double spread = 0;
     for (int repeat = 0; repeat < kRepeats; ++repeat) {
-      Finding finding = Judge(strict, strict.Observe(), "in one call", "in another");
+      Finding finding = Compare(strict, strict.Observe(), "in one call", "in another");
       if (!finding.passed()) return finding;
       spread = std::max(spread, finding.error);
     }
@@ -147,46 +128,46 @@ class PurityCheck {
   }
 
   Finding SecondBackward() {
-    const Evaluator::Call call = subject_.Forward(subject_.Values(sample_.x));
-    Tensors gradients;
+    const Call call = subject_.Forward(sample_.x);
+    Arrays gradients;
     try {
-      subject_.Backward(call, subject_.Cotangents(sample_.w), Graph::kRetain);
-      gradients = subject_.Backward(call, subject_.Cotangents(sample_.w));
+      subject_.caller().PullBack(call, subject_.signature().Cotangents(sample_.w), Backward::kRetain);
+      gradients = subject_.caller().PullBack(call, subject_.signature().Cotangents(sample_.w));
     } catch (const DerivativeRaised&) {
-      // A backward that says it cannot run twice misleads nobody.
+      // A backward may refuse to run twice.
       return {};
     }
-    return Judge(comparison_, comparison_.Join(call.outputs, gradients),
+    return Compare(comparison_, comparison_.Join(call.outputs, gradients),
                  "in a second backward of one graph", "in the first");
   }
 
   // Two calls are alive at once, as when a module is used twice in a model, and share its state.
   Finding Interleaved() {
-    Tensors ours = subject_.Values(sample_.x);
-    Tensors theirs = subject_.Values(sample_.x, subject_.SiteFor({}).DrawDirection(random_), 0.5);
+    Arrays ours = subject_.signature().Values(sample_.x);
+    Arrays theirs = subject_.signature().Values(sample_.x, subject_.SiteFor({}).DrawDirection(random_), 0.5);
     for (size_t i = 0; i < inputs_.size(); ++i) {
       if (inputs_[i].pinned || inputs_[i].origin == Input::Origin::kBuffer) theirs[i] = ours[i];
     }
-    const Evaluator::Call first = subject_.Forward(std::move(ours));
-    Tensors gradients;
+    const Call first = subject_.caller().Forward(std::move(ours));
+    Arrays gradients;
     try {
-      Evaluator::Call second = subject_.Prepare(std::move(theirs));
-      subject_.Complete(second, /*other_draws=*/true);
-      gradients = subject_.Backward(first, subject_.Cotangents(sample_.w));
-      subject_.Backward(second, subject_.Cotangents(random_.Signed(sample_.w.size(), 1)));
+      Call second = subject_.caller().Prepare(std::move(theirs));
+      subject_.caller().Complete(second, /*other_draws=*/true);
+      gradients = subject_.caller().PullBack(first, subject_.signature().Cotangents(sample_.w));
+      subject_.caller().PullBack(second, subject_.signature().Cotangents(random_.Signed(sample_.w.size(), 1)));
     } catch (const Raised&) {
-      // Either the other values were refused, or autograd's own version check spoke up.
+      // Either the other values were refused, or autograd's own version check raised.
       return {};
     }
-    return Judge(comparison_, comparison_.Join(first.outputs, gradients),
+    return Compare(comparison_, comparison_.Join(first.outputs, gradients),
                  "when another call comes between forward and backward", "otherwise");
   }
 
-  static Finding Judge(Comparison& comparison, const numeric::Vector& observed,
+  static Finding Compare(Comparison& comparison, const numeric::Vector& observed,
                        const std::string& ours, const std::string& theirs) {
-    Finding outputs = comparison.Judge(observed, Part::kOutputs, ours, theirs);
+    Finding outputs = comparison.Compare(observed, Part::kOutputs, ours, theirs);
     if (outputs.failed()) return outputs;
-    return Combine(outputs, comparison.Judge(observed, Part::kDerivatives, ours, theirs));
+    return Combine(outputs, comparison.Compare(observed, Part::kDerivatives, ours, theirs));
   }
 
   Point& point_;

@@ -1,11 +1,9 @@
 // second-order: backward, as a function of the inputs and the upstream gradients, has the right
 // derivatives itself, in reverse mode and in forward mode.
-#include <ATen/ops/zeros_like.h>
 
 #include "engine/checks/checks.h"
-#include "engine/checks/comparison.h"
-#include "engine/checks/derivatives.h"
-#include "engine/checks/graph.h"
+#include "engine/checks/shared/comparison.h"
+#include "engine/checks/shared/derivatives.h"
 
 namespace gradgate {
 namespace {
@@ -18,24 +16,24 @@ constexpr uint64_t kPurpose = 500;
 std::function<Function(Function)> Differentiated(const Evaluator& subject) {
   const size_t count = subject.instance().inputs.size();
   std::vector<size_t> written;
-  for (const size_t i : subject.varied()) {
-    if (subject.writes_to(i) && !subject.instance().inputs[i].pinned) written.push_back(i);
+  for (const size_t i : subject.signature().varied()) {
+    if (subject.facts().written[i] && !subject.instance().inputs[i].pinned) written.push_back(i);
   }
-  return [=, varied = subject.varied(),
-          tracked = subject.tracked()](const Function& function) -> Function {
-    return [=](const Tensors& all) {
-      Tensors arguments(all.begin(), all.begin() + static_cast<int64_t>(count));
-      for (const size_t i : written) arguments[i] = arguments[i].clone();
-      const Tensors outputs = function(arguments);
-      Tensors cotangents(outputs.size()), inputs;
+  return [=, &framework = subject.framework(), varied = subject.signature().varied(),
+          tracked = subject.signature().tracked()](const Function& function) -> Function {
+    return [=, &framework](const Arrays& all) {
+      Arrays arguments(all.begin(), all.begin() + static_cast<int64_t>(count));
+      for (const size_t i : written) arguments[i] = arguments[i]->Clone();
+      const Arrays outputs = function(arguments);
+      Arrays cotangents(outputs.size()), inputs;
       for (size_t b = 0; b < tracked.size(); ++b) {
-        const at::Tensor& output = outputs.at(tracked[b]);
-        cotangents[tracked[b]] = all[count + b].to(output.scalar_type());
+        const ArrayPtr& output = outputs.at(tracked[b]);
+        cotangents[tracked[b]] = all[count + b]->To(output->type());
       }
       for (const size_t i : varied) inputs.push_back(all[i]);
-      Tensors gradients = PullBack(outputs, cotangents, inputs, Graph::kDifferentiable);
+      Arrays gradients = framework.PullBack(outputs, cotangents, inputs, Backward::kDifferentiable);
       for (size_t b = 0; b < gradients.size(); ++b) {
-        if (!gradients[b].defined()) gradients[b] = at::zeros_like(inputs[b]);
+        if (!gradients[b]) gradients[b] = inputs[b]->Zeros();
       }
       return gradients;
     };
@@ -48,27 +46,25 @@ Finding CheckSecondOrder(Point& point) {
   Evaluator& subject = point.subject();
   std::vector<Input> inputs = subject.instance().inputs;
   numeric::Random random = point.RandomFor(kPurpose);
-  const Tensors cotangents =
-      subject.Cotangents(Comparison::SampleAt(point, Direction::kReverse, random).w);
-  for (const size_t k : subject.tracked()) {
-    inputs.push_back({"grad_" + subject.results()[k].name, cotangents[k], Input::Origin::kDrawn});
+  const Arrays cotangents =
+      subject.signature().Cotangents(Comparison::SampleAt(point, Direction::kReverse, random).w);
+  for (const size_t k : subject.signature().tracked()) {
+    inputs.push_back({"grad_" + subject.signature().results()[k].name, cotangents[k], Input::Origin::kDrawn});
   }
   Evaluator::Options options = subject.options();
-  options.all_outputs = true;
+  options.outputs.all = true;
   for (const numeric::Block& block : subject.inputs())
-    options.output_names.push_back("grad_" + block.name);
+    options.outputs.names.push_back("grad_" + block.name);
 
   Finding reverse =
-      CheckIfClaimed(point, {Direction::kReverse, "second derivative", "double backward"},
+      CheckIfImplemented(point, {Direction::kReverse, "second derivative", "double backward"},
                      [&] { return point.Derive(inputs, Differentiated(subject), options); });
-  // A backward that autograd cannot see into has no tangent either, and may not say so.
-  // Nor has TorchScript's.
-  if (!reverse.passed() || HasNode(subject.Forward(subject.Values(subject.x())).outputs,
-                                   "DifferentiableGraphBackward")) {
+  // A backward that is not differentiable, or is TorchScript's, may drop tangents without an error.
+  if (!reverse.passed() || subject.facts().scripted) {
     return reverse;
   }
   return Combine(
-      reverse, CheckIfClaimed(
+      reverse, CheckIfImplemented(
                    point, {Direction::kForward, "second derivative", "forward-over-reverse"}, [&] {
                      return point.Derive(InputsForForwardMode(inputs), Differentiated(subject),
                                          options);

@@ -1,8 +1,5 @@
 #include "engine/executor/executor.h"
 
-#include <ATen/Context.h>
-#include <ATen/detail/CUDAHooksInterface.h>
-#include <c10/core/DeviceGuard.h>
 
 #include <algorithm>
 
@@ -11,7 +8,10 @@
 #include "common/names.h"
 #include "common/text.h"
 #include "common/verdicts.h"
-#include "engine/checks/check_case.h"
+#include "engine/pytorch/torch_framework.h"
+#include "engine/runner/check_case.h"
+#include "engine/runner/refusal.h"
+#include "engine/tensor/python.h"
 #include "engine/boundary/dtypes.h"
 #include "engine/boundary/errors.h"
 
@@ -19,9 +19,9 @@ namespace gradgate {
 namespace {
 
 std::string WhySkipped(const Case& chosen, const v1::Task& task, v1::Action action) {
-  if (!chosen.unavailable.empty()) return chosen.unavailable;
+  
   if (!chosen.dtypes.empty() &&
-      std::ranges::count(chosen.dtypes, ScalarTypeOf(task.dtype())) == 0) {
+      std::ranges::count(chosen.dtypes, FromProto(task.dtype())) == 0) {
     return absl::StrCat("not declared for ", Name(task.dtype()));
   }
   if (!chosen.devices.empty() && !chosen.devices.contains(task.device())) {
@@ -31,7 +31,7 @@ std::string WhySkipped(const Case& chosen, const v1::Task& task, v1::Action acti
       Selector::KindOf(task.subject()) != Selector::Kind::kPython) {
     return "only Python cases have variants";
   }
-  return chosen.error && action == v1::ACTION_BENCH ? "an error case has nothing to time" : "";
+  return !chosen.errors.empty() && action == v1::ACTION_BENCH ? "an error case has nothing to time" : "";
 }
 
 const v1::Task& TaskIn(const v1::ExecutorRequest& request) {
@@ -45,8 +45,8 @@ void Conclude(v1::Verdict verdict, std::string_view message, v1::Result& result)
 
 }  // namespace
 
-Executor::Executor(Sources sources, std::function<void(const std::string&)> announce)
-    : library_(std::move(sources)), announce_(std::move(announce)) {}
+Executor::Executor(FileLoader load_file, std::function<void(const std::string&)> announce)
+    : library_(std::move(load_file)), announce_(std::move(announce)), timings_(PyTorch()) {}
 
 v1::ExecutorReply Executor::Answer(const v1::ExecutorRequest& request) {
   v1::ExecutorReply reply;
@@ -71,14 +71,14 @@ v1::ExecutorReply Executor::Answer(const v1::ExecutorRequest& request) {
 
 void Executor::Dispatch(const v1::ExecutorRequest& request, v1::ExecutorReply& reply,
                         v1::Result& result) {
-  if (request.has_setup() || request.has_task() || request.release()) desk_.Release();
+  if (request.has_setup() || request.has_task() || request.release()) timings_.Release();
   if (request.has_setup()) {
     setup_ = request.setup();
     setup_status_ = library_.SetUp(setup_);
   }
   if (request.release()) return;
-  if (request.has_sample()) return desk_.Sample(request.sample(), reply, result);
-  if (request.has_inspect()) return desk_.Inspect(request.inspect(), result);
+  if (request.has_sample()) return timings_.Sample(request.sample(), reply, result);
+  if (request.has_inspect()) return timings_.Inspect(request.inspect(), result);
 
   const v1::Task& task = TaskIn(request);
   const std::string selector =
@@ -103,8 +103,8 @@ void Executor::List(const std::string& selector, const std::vector<Library::Matc
   for (const Library::Match& match : matches) {
     v1::Subject& subject = *outcome.add_subjects();
     subject.set_name(match.name);
-    for (const at::ScalarType type : match.subject->default_dtypes)
-      subject.add_dtypes(DtypeOf(type));
+    for (const Dtype type : match.subject->default_dtypes)
+      subject.add_dtypes(ToProto(type));
     std::set<std::string> sizes;
     for (const Case* found : match.cases) {
       if (only_timed && !found->timed) continue;
@@ -118,13 +118,13 @@ void Executor::List(const std::string& selector, const std::vector<Library::Matc
 Setting Executor::SettingFor(const v1::ExecutorRequest& request, const Case& chosen) const {
   const v1::Task& task = TaskIn(request);
   const v1::Options& options = setup_.options();
-  Setting setting{.dtype = ScalarTypeOf(task.dtype()),
+  Setting setting{.dtype = FromProto(task.dtype()),
                   .training = task.mode() != v1::MODE_EVAL,
                   .variant = task.variant() > v1::VARIANT_EAGER ? Name(task.variant()) : "",
                   .seed = options.seed()};
   if (task.device() == "cuda") {
-    const int count = std::max<int>(1, at::detail::getCUDAHooks().deviceCount());
-    setting.device = at::Device(at::kCUDA, static_cast<at::DeviceIndex>(setup_.slot() % count));
+    const int64_t count = std::max<int64_t>(1, py::Import("torch.cuda", "device_count")().AsInt());
+    setting.device = {"cuda", static_cast<int>(setup_.slot() % count)};
   }
   auto given = request.prepare().sizes();
   given.insert(options.sizes().begin(), options.sizes().end());
@@ -148,15 +148,25 @@ bool Executor::Perform(const v1::ExecutorRequest& request, const Case& chosen, v
   }
   const Setting setting = SettingFor(request, chosen);
   result.mutable_sizes()->insert(setting.sizes.begin(), setting.sizes.end());
-  const c10::DeviceGuard on_device(setting.device);
-  // By default cuDNN computes float32 with ten bits, which is right for timing and not for
-  // checking.
-  at::globalContext().setAllowTF32CuDNN(request.has_prepare());
-  if (request.has_prepare())
-    desk_.Prepare(request.prepare().side(), chosen, setting, options, result);
+  if (setting.device.is_cuda()) {
+    py::Import("torch.cuda", "set_device")({setting.device.index});
+    // By default cuDNN computes float32 with ten bits, which is right for timing and not for checking.
+    py::Import("torch.backends.cudnn").SetAttr("allow_tf32", request.has_prepare());
+  }
+  if (request.has_prepare()) PrepareTiming(request.prepare().side(), chosen, setting, result);
   *result.mutable_fingerprint() = timing::FingerprintOf(setting.device);
   return request.has_prepare() ||
-         CheckCase(chosen, {.setting = setting, .options = options, .announce = announce_}, result);
+         CheckCase(PyTorch(), chosen, {.setting = setting, .options = options, .announce = announce_}, result);
+}
+
+void Executor::PrepareTiming(int side, const Case& chosen, const Setting& setting, v1::Result& result) {
+  try {
+    timings_.Prepare(side, chosen, setting, setup_.options(), result);
+  } catch (const Unavailable& unavailable) {
+    Conclude(v1::VERDICT_SKIPPED, unavailable.reason, result);
+  } catch (const Raised& error) {
+    ExplainRefusal(PyTorch(), chosen, setting, error, result);
+  }
 }
 
 }  // namespace gradgate

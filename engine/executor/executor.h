@@ -6,14 +6,14 @@
 
 #include "proto/job.pb.h"
 #include "engine/executor/library.h"
-#include "engine/timing/timing_desk.h"
+#include "engine/timing/active_timings.h"
 
 namespace gradgate {
 
 class Executor {
  public:
   // `announce` is told what is about to be done.
-  Executor(Sources sources, std::function<void(const std::string&)> announce);
+  Executor(FileLoader load_file, std::function<void(const std::string&)> announce);
 
   v1::ExecutorReply Answer(const v1::ExecutorRequest& request);
 
@@ -24,13 +24,14 @@ class Executor {
   void Dispatch(const v1::ExecutorRequest& request, v1::ExecutorReply& reply, v1::Result& result);
   // Checks the case, or prepares it to be timed. Returns whether it has modes.
   bool Perform(const v1::ExecutorRequest& request, const Case& chosen, v1::Result& result);
+  void PrepareTiming(int side, const Case& chosen, const Setting& setting, v1::Result& result);
   Setting SettingFor(const v1::ExecutorRequest& request, const Case& chosen) const;
 
   Library library_;
   const std::function<void(const std::string&)> announce_;
   v1::ExecutorRequest::Setup setup_;
   absl::Status setup_status_;
-  timing::TimingDesk desk_;
+  timing::ActiveTimings timings_;
 };
 
 }  // namespace gradgate

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/names.h"
+#include "engine/catalog/catalog.h"
 #include "engine/operators/operator.h"
 #include "engine/boundary/errors.h"
 
@@ -23,7 +24,7 @@ std::vector<std::string> Strings(Range range) {
 absl::Status Library::SetUp(const v1::ExecutorRequest::Setup& setup) {
   setup_ = setup;
   // An operator's arguments are the run's.
-  std::erase_if(shelves_, [](const auto& shelf) { return !shelf.first.empty(); });
+  std::erase_if(loaded_, [](const auto& entry) { return !entry.first.empty(); });
   if (!setup.working_folder().empty() && chdir(setup.working_folder().c_str()) != 0) {
     return absl::InternalError(absl::StrCat("cannot enter ", setup.working_folder()));
   }
@@ -36,40 +37,40 @@ absl::Status Library::SetUp(const v1::ExecutorRequest::Setup& setup) {
 }
 
 absl::StatusOr<std::vector<Subject>> Library::Load(const Selector& selector) const {
-  if (selector.kind == Selector::Kind::kCatalog) return sources_.catalog();
+  if (selector.kind == Selector::Kind::kCatalog) return Catalog();
   if (selector.kind == Selector::Kind::kOperator) {
     const auto& inputs = setup_.options().inputs();
     ASSIGN_OR_RETURN(Subject subject,
                      OperatorSubject(selector.subject, {inputs.begin(), inputs.end()}));
     return std::vector{std::move(subject)};
   }
-  if (!sources_.python) return absl::InternalError("this executor has no Python");
+  
   try {
-    return sources_.python(setup_.files().at(selector.file));
+    return load_file_(setup_.files().at(selector.file));
   } catch (const std::exception& error) {
     return absl::InternalError(
         absl::StrCat("cannot import ", selector.file, ": ", Describe(error)));
   }
 }
 
-absl::StatusOr<const Library::Shelf*> Library::ShelfFor(const Selector& selector) {
+absl::StatusOr<const Library::Subjects*> Library::SubjectsFor(const Selector& selector) {
   const std::string key =
       selector.kind == Selector::Kind::kOperator ? "op:" + selector.subject : selector.file;
-  if (!shelves_.contains(key)) {
+  if (!loaded_.contains(key)) {
     ASSIGN_OR_RETURN(std::vector<Subject> subjects, Load(selector));
-    Shelf& shelf = shelves_[key];
+    Subjects& known = loaded_[key];
     for (Subject& subject : subjects) {
       const std::string name = subject.name;
-      shelf[name] = std::move(subject);
+      known[name] = std::move(subject);
     }
   }
-  return &shelves_[key];
+  return &loaded_[key];
 }
 
 absl::StatusOr<std::vector<Library::Match>> Library::Find(const std::string& text) {
   ASSIGN_OR_RETURN(const Selector selector, Selector::Parse(text));
-  ASSIGN_OR_RETURN(const Shelf* shelf, ShelfFor(selector));
-  if (shelf->empty()) {
+  ASSIGN_OR_RETURN(const Subjects* known, SubjectsFor(selector));
+  if (known->empty()) {
     return absl::InvalidArgumentError(
         absl::StrCat(selector.file, " has no case: mark a function with @gradgate.case()"));
   }
@@ -77,8 +78,8 @@ absl::StatusOr<std::vector<Library::Match>> Library::Find(const std::string& tex
                              : selector.kind == Selector::Kind::kOperator ? "op:"
                                                                           : "";
   // Every task names its subject exactly, and must not pay for a search.
-  auto [first, last] = shelf->equal_range(selector.subject);
-  if (first == last) std::tie(first, last) = std::pair(shelf->begin(), shelf->end());
+  auto [first, last] = known->equal_range(selector.subject);
+  if (first == last) std::tie(first, last) = std::pair(known->begin(), known->end());
   std::vector<Match> matches;
   const Subject* named = nullptr;
   for (const auto& [name, subject] : std::ranges::subrange(first, last)) {
@@ -96,7 +97,7 @@ absl::StatusOr<std::vector<Library::Match>> Library::Find(const std::string& tex
   }
   if (!matches.empty()) return matches;
   if (named == nullptr)
-    return UnknownName("subject", selector.subject, Strings(std::views::keys(*shelf)));
+    return UnknownName("subject", selector.subject, Strings(std::views::keys(*known)));
   return UnknownName("case", selector.case_name,
                      Strings(named->cases | std::views::transform(&Case::name)));
 }

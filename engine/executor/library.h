@@ -13,12 +13,8 @@
 
 namespace gradgate {
 
-struct Sources {
-  std::function<std::vector<Subject>()> catalog;
-  // The subjects of a Python file, named without the file. Throws what the import raises. Empty in
-  // an executor that has no interpreter.
-  std::function<std::vector<Subject>(const std::string& path)> python;
-};
+// The subjects of a Python file, named without the file. Throws what the import raises.
+using FileLoader = std::function<std::vector<Subject>(const std::string& path)>;
 
 class Library {
  public:
@@ -29,7 +25,7 @@ class Library {
     std::vector<const Case*> cases;
   };
 
-  explicit Library(Sources sources) : sources_(std::move(sources)) {}
+  explicit Library(FileLoader load_file) : load_file_(std::move(load_file)) {}
 
   // Begins a run: enters its folder and loads its shared libraries. Fails as Find does.
   absl::Status SetUp(const v1::ExecutorRequest::Setup& setup);
@@ -38,15 +34,15 @@ class Library {
   absl::StatusOr<std::vector<Match>> Find(const std::string& selector);
 
  private:
-  using Shelf = std::map<std::string, Subject>;
+  using Subjects = std::map<std::string, Subject>;
 
-  absl::StatusOr<const Shelf*> ShelfFor(const Selector& selector);
+  absl::StatusOr<const Subjects*> SubjectsFor(const Selector& selector);
   absl::StatusOr<std::vector<Subject>> Load(const Selector& selector) const;
 
-  const Sources sources_;
+  const FileLoader load_file_;
   v1::ExecutorRequest::Setup setup_;
   // By file or operator; the catalogue's key is empty.
-  std::map<std::string, Shelf> shelves_;
+  std::map<std::string, Subjects> loaded_;
 };
 
 }  // namespace gradgate

@@ -1,7 +1,5 @@
 #include "engine/executor/serve.h"
 
-#include <ATen/Context.h>
-#include <ATen/detail/CUDAHooksInterface.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <poll.h>
@@ -15,6 +13,8 @@
 
 #include "common/frames.h"
 #include "engine/executor/executor.h"
+#include "engine/pytorch/torch_framework.h"
+#include "engine/tensor/python.h"
 #include "engine/timing/gpu.h"
 
 namespace gradgate {
@@ -26,8 +26,8 @@ namespace {
   _exit(1);
 }
 
-// Slurm sends SIGTERM to every process of a job. The worker drains on it, and the running case must
-// not be blamed for a crash. A child that the subject forked still obeys it.
+// Slurm sends SIGTERM to every process of a job. The worker then finishes its jobs, so the running
+// case must not be reported as a crash. A child that the subject forked still ends.
 void OutliveSigterm() {
   static const pid_t kExecutor = getpid();
   struct sigaction action = {};
@@ -45,7 +45,7 @@ void PrepareProcess() {
   fcntl(kExecutorSocket, F_SETFD, FD_CLOEXEC);
   // What a subject prints just before it crashes must not be lost in a buffer.
   setvbuf(stdout, nullptr, _IONBF, 0);
-  // A crash is a result here, and no reason to fill the disk.
+  // A crash is reported as a result, so it needs no core file.
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);
   // When memory runs out, the kernel should kill this process rather than its worker.
@@ -62,32 +62,37 @@ void PrepareProcess() {
   }).detach();
 }
 
+bool Receive(v1::ExecutorRequest& request) {
+  const py::GilReleased released;
+  return ReadFrame(kExecutorSocket, request);
+}
+
 void Send(const v1::ExecutorReply& reply) {
   if (!WriteFrame(kExecutorSocket, reply)) EndGroup();
 }
 
 }  // namespace
 
-void Serve(Sources sources, const std::string& torch_version) {
+void Serve(FileLoader load_file, const std::string& torch_version) {
   PrepareProcess();
   v1::ExecutorReply ready;
   ready.mutable_ready()->set_torch_build(torch_version);
   ready.mutable_ready()->add_devices("cpu");
-  if (at::globalContext().hasCUDA()) {
+  if (PyTorch().HasDevice({"cuda"})) {
     ready.mutable_ready()->add_devices("cuda");
-    for (int index = 0; index < at::detail::getCUDAHooks().deviceCount(); ++index) {
+    for (int index = 0; index < py::Import("torch.cuda", "device_count")().AsInt(); ++index) {
       const std::string uuid = timing::Gpu::At(index).uuid;
       ready.mutable_ready()->add_gpus(uuid.empty() ? "cuda" + std::to_string(index) : uuid);
     }
   }
   Send(ready);
 
-  Executor executor(std::move(sources), [](const std::string& stage) {
+  Executor executor(std::move(load_file), [](const std::string& stage) {
     v1::ExecutorReply reply;
     reply.set_stage(stage);
     Send(reply);
   });
-  for (v1::ExecutorRequest request; ReadFrame(kExecutorSocket, request);) {
+  for (v1::ExecutorRequest request; Receive(request);) {
     v1::ExecutorReply reply = executor.Answer(request);
     for (v1::Result& result : *reply.mutable_outcome()->mutable_results()) {
       result.set_torch_build(torch_version);

@@ -1,4 +1,4 @@
-// The executor process: both entry points, native and Python, end up here.
+// The executor process. It holds the GIL, except while it waits for a request.
 #pragma once
 
 #include <string>
@@ -8,6 +8,6 @@
 namespace gradgate {
 
 // Answers requests on kExecutorSocket until the worker goes, and then ends the process group.
-[[noreturn]] void Serve(Sources sources, const std::string& torch_version);
+[[noreturn]] void Serve(FileLoader load_file, const std::string& torch_version);
 
 }  // namespace gradgate

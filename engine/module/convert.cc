@@ -1,140 +1,98 @@
 #include "engine/module/convert.h"
 
-#include <pybind11/stl.h>
-#include <torch/csrc/Dtype.h>
-#include <torch/csrc/DynamicTypes.h>
-#include <torch/csrc/Exceptions.h>
-#include <torch/csrc/autograd/python_variable.h>
-
 #include <memory>
 
-#include "engine/boundary/errors.h"
+#include "engine/pytorch/maker.h"
+#include "engine/pytorch/torch_array.h"
 
-namespace gradgate::python {
+namespace gradgate {
 namespace {
 
-// May be copied and dropped without the GIL.
-std::shared_ptr<py::object> Shared(py::object object) {
-  return {new py::object(std::move(object)), [](const py::object* held) {
-            const py::gil_scoped_acquire gil;
-            delete held;
-          }};
+template <typename Convert>
+auto ListFrom(const py::Object& items, Convert convert) {
+  std::vector<std::invoke_result_t<Convert, const py::Object&>> list;
+  for (const py::Object& item : items.Items()) list.push_back(std::invoke(convert, item));
+  return list;
 }
 
-py::object ToPython(at::ScalarType type) {
-  return py::reinterpret_borrow<py::object>(reinterpret_cast<PyObject*>(torch::getTHPDtype(type)));
+template <typename T>
+std::set<T> SetOf(const std::vector<T>& items) {
+  return {items.begin(), items.end()};
 }
 
-Function FunctionFrom(py::object callable) {
-  if (callable.is_none()) return nullptr;
-  return [callable = Shared(std::move(callable))](const Tensors& arguments) {
-    const py::gil_scoped_acquire gil;
-    py::list list(arguments.size());
-    for (size_t i = 0; i < arguments.size(); ++i) list[i] = python::ToPython(arguments[i]);
-    Tensors outputs;
-    for (const py::handle output : (*callable)(list)) outputs.push_back(TensorFrom(output));
-    return outputs;
-  };
+std::vector<Dtype> DtypesFrom(const py::Object& dtypes) { return ListFrom(dtypes, &py::Object::AsDtype); }
+
+Function FunctionFrom(py::Object callable) {
+  return callable.defined() ? Wrap(PythonFunction{std::move(callable)}) : nullptr;
 }
 
-Input InputFrom(py::handle description) {
-  const at::Tensor tensor = TensorFrom(description.attr("tensor"));
-  Input input{.name = description.attr("name").cast<std::string>(),
-              .value = tensor.variable_data(),
-              .origin = static_cast<Input::Origin>(description.attr("origin").cast<int>()),
-              .differentiable = tensor.requires_grad() && tensor.layout() == at::kStrided};
-  std::tie(input.bounds.low, input.bounds.high) =
-      description.attr("bounds").cast<std::pair<double, double>>();
-  if (input.differentiable && tensor.is_leaf()) input.source = tensor;
+Input InputFrom(const py::Object& description) {
+  const ArrayPtr given = Wrap(Tensor(description.Attr("tensor")));
+  const py::Objects bounds = description.Attr("bounds").Items();
+  Input input{.name = description.Attr("name").AsString(),
+              .value = given->Data(),
+              .origin = static_cast<Input::Origin>(description.Attr("origin").AsInt()),
+              .differentiable = given->requires_grad() && given->dense(),
+              .bounds = {bounds.at(0).AsDouble(), bounds.at(1).AsDouble()}};
+  if (input.differentiable && given->history() == nullptr) input.source = given;
   return input;
 }
 
-Instance InstanceFrom(py::handle description) {
-  Instance instance{.function = FunctionFrom(description.attr("function")),
-                    .reference = FunctionFrom(description.attr("reference")),
-                    .has_modes = description.attr("has_modes").cast<bool>(),
-                    .surrogate_gradient = description.attr("surrogate_gradient").cast<bool>(),
-                    .compiled = description.attr("compiled").cast<bool>()};
-  std::tie(instance.flops, instance.bytes, instance.backward_flops, instance.backward_bytes) =
-      description.attr("work").cast<std::tuple<double, double, double, double>>();
-  for (const py::handle input : description.attr("inputs"))
-    instance.inputs.push_back(InputFrom(input));
-  return instance;
+Instance InstanceFrom(const py::Object& description) {
+  const std::vector<double> work = ListFrom(description.Attr("work"), &py::Object::AsDouble);
+  return {.inputs = ListFrom(description.Attr("inputs"), InputFrom),
+          .function = FunctionFrom(description.Attr("function")),
+          .reference = FunctionFrom(description.Attr("reference")),
+          .has_modes = description.Attr("has_modes").AsBool(),
+          .surrogate_gradient = description.Attr("surrogate_gradient").AsBool(),
+          .compiled = description.Attr("compiled").AsBool(),
+          .flops = work.at(0),
+          .bytes = work.at(1),
+          .backward_flops = work.at(2),
+          .backward_bytes = work.at(3)};
 }
 
-std::vector<at::ScalarType> DtypesFrom(py::handle dtypes) {
-  std::vector<at::ScalarType> types;
-  for (const py::handle dtype : dtypes) types.push_back(DtypeFrom(dtype));
-  return types;
+KnownIssue KnownIssueFrom(const py::Object& description) {
+  return {.about = description.Attr("about").AsString(),
+          .checks = SetOf(StringsFrom(description.Attr("checks"))),
+          .dtypes = SetOf(DtypesFrom(description.Attr("dtypes"))),
+          .devices = SetOf(StringsFrom(description.Attr("devices")))};
 }
 
-std::set<std::string> StringsFrom(const py::object& strings) {
-  const auto list = strings.cast<std::vector<std::string>>();
-  return {list.begin(), list.end()};
+py::Object ToPython(const Setting& setting) {
+  const py::Object sizes = py::Dict();
+  for (const auto& [name, value] : setting.sizes) sizes.SetItem(name, value);
+  const auto maker = std::make_shared<Maker>(setting);
+  const py::Object draw = py::Function([maker](const py::Objects& given) {
+    const Input drawn = maker->Draw("", given.at(0).AsInts(), {given.at(1).AsDouble(), given.at(2).AsDouble()});
+    return py::Tuple({Unwrap(drawn.value), py::Tuple({drawn.bounds.low, drawn.bounds.high})});
+  });
+  const py::Object convert = py::Function([maker](const py::Objects& given) { return maker->Convert(Tensor(given.at(0))); });
+  // The seed is unsigned, which a signed integer could not carry.
+  const py::Object seed = py::Import("builtins", "int")({std::to_string(setting.seed)});
+  return py::Import("gradgate._model", "Setting")({setting.dtype, setting.device, setting.training, setting.variant, sizes, seed, draw, convert});
 }
 
 }  // namespace
 
-at::Tensor TensorFrom(py::handle tensor) {
-  if (!THPVariable_Check(tensor.ptr())) throw py::type_error("expected a tensor");
-  return THPVariable_Unpack(tensor.ptr());
-}
+std::vector<std::string> StringsFrom(const py::Object& strings) { return ListFrom(strings, &py::Object::AsString); }
 
-py::object ToPython(const at::Tensor& tensor) {
-  PyObject* object = THPVariable_Wrap(tensor);
-  if (object == nullptr) throw py::error_already_set();
-  return py::reinterpret_steal<py::object>(object);
-}
-
-at::ScalarType DtypeFrom(py::handle dtype) {
-  if (!THPDtype_Check(dtype.ptr())) throw py::type_error("expected a torch.dtype");
-  return reinterpret_cast<THPDtype*>(dtype.ptr())->scalar_type;
-}
-
-Case CaseFrom(py::handle description) {
-  Case converted{.name = description.attr("name").cast<std::string>(),
-                 .dtypes = DtypesFrom(description.attr("dtypes")),
-                 .devices = StringsFrom(description.attr("devices")),
-                 .error = description.attr("raises").cast<std::optional<std::string>>()};
-  for (const auto& [name, value] : description.attr("sizes").cast<py::dict>()) {
-    converted.sizes.push_back({name.cast<std::string>(), value.cast<int64_t>()});
-  }
-  for (const py::handle issue : description.attr("known_issues")) {
-    const std::vector<at::ScalarType> dtypes = DtypesFrom(issue.attr("dtypes"));
-    converted.known_issues.push_back({issue.attr("about").cast<std::string>(),
-                                      StringsFrom(issue.attr("checks")),
-                                      {dtypes.begin(), dtypes.end()},
-                                      StringsFrom(issue.attr("devices"))});
-  }
-  converted.build = [build = Shared(description.attr("build"))](const Setting& setting) {
-    const py::gil_scoped_acquire gil;
-    return InstanceFrom((*build)(py::cast(setting), ToPython(setting.dtype)));
-  };
+Case CaseFrom(const py::Object& description) {
+  Case converted{.name = description.Attr("name").AsString(),
+                 .build = [build = description.Attr("build")](const Setting& setting) { return InstanceFrom(build({ToPython(setting)})); },
+                 .dtypes = DtypesFrom(description.Attr("dtypes")),
+                 .devices = SetOf(StringsFrom(description.Attr("devices"))),
+                 .known_issues = ListFrom(description.Attr("known_issues"), KnownIssueFrom)};
+  if (const py::Object raises = description.Attr("raises"); raises.defined()) converted.errors = {raises.AsString()};
+  const py::Object sizes = description.Attr("sizes");
+  for (const py::Object& name : sizes.Items()) converted.sizes.push_back({name.AsString(), sizes.Item(name).AsInt()});
   return converted;
 }
 
-Subject SubjectFrom(py::handle description) {
-  Subject subject{.name = description.attr("name").cast<std::string>(),
-                  .default_dtypes = DtypesFrom(description.attr("dtypes"))};
-  for (const py::handle one : description.attr("cases")) subject.cases.push_back(CaseFrom(one));
-  return subject;
+Subject SubjectFrom(const py::Object& description) {
+  return {.name = description.Attr("name").AsString(),
+          .cases = ListFrom(description.Attr("cases"), CaseFrom),
+          .default_dtypes = DtypesFrom(description.Attr("dtypes"))};
 }
 
-std::string DescribePythonError(const std::exception& error) {
-  const py::gil_scoped_acquire gil;
-  std::optional<py::error_already_set> raised;
-  if (const auto* direct = dynamic_cast<const py::error_already_set*>(&error)) {
-    raised = *direct;
-  } else if (const auto* in_backward = dynamic_cast<const python_error*>(&error)) {
-    python_error(*in_backward).restore();
-    if (PyErr_Occurred() != nullptr) raised.emplace();
-  }
-  if (!raised) return "";
-  if (raised->matches(PyExc_KeyboardInterrupt)) throw Interrupted();
-  const py::object trace = raised->trace() ? raised->trace() : py::none();
-  return py::module_::import("gradgate._tracebacks")
-      .attr("describe")(raised->value(), trace)
-      .cast<std::string>();
-}
-
-}  // namespace gradgate::python
+}  // namespace gradgate

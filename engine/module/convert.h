@@ -1,27 +1,14 @@
-// Between the Python package's objects and the engine's. All need the GIL.
+// From the classes of the same names in python/gradgate/_model.py to the engine's. Needs the GIL.
 #pragma once
 
-#include <pybind11/pybind11.h>
-
-#include <exception>
-#include <string>
-
 #include "engine/boundary/subject.h"
+#include "engine/tensor/python.h"
 
-namespace gradgate::python {
+namespace gradgate {
 
-namespace py = pybind11;
+Case CaseFrom(const py::Object& description);
+Subject SubjectFrom(const py::Object& description);
 
-at::Tensor TensorFrom(py::handle tensor);
-py::object ToPython(const at::Tensor& tensor);
-at::ScalarType DtypeFrom(py::handle dtype);
+std::vector<std::string> StringsFrom(const py::Object& strings);
 
-// From the classes of the same names in _model.py. What these return takes the GIL when it needs
-// it.
-Case CaseFrom(py::handle description);
-Subject SubjectFrom(py::handle description);
-
-// The traceback of an error from Python, or "". Throws Interrupted for Ctrl-C. Takes the GIL.
-std::string DescribePythonError(const std::exception& error);
-
-}  // namespace gradgate::python
+}  // namespace gradgate

@@ -1,96 +1,80 @@
-// gradgate._engine: the executor, inside the user's own interpreter and PyTorch.
-#include <pybind11/stl.h>
+// gradgate._engine: the engine, inside the user's own interpreter. _engine.pyi has the signatures.
+#include <Python.h>
+
+#include <stdexcept>
 
 #include "common/names.h"
 #include "common/version.h"
-#include "engine/catalog/catalog.h"
-#include "engine/checks/check_case.h"
+#include "engine/boundary/errors.h"
 #include "engine/executor/serve.h"
 #include "engine/module/convert.h"
-#include "engine/boundary/errors.h"
-#include "engine/boundary/maker.h"
+#include "engine/pytorch/torch_framework.h"
+#include "engine/runner/check_case.h"
+#include "kernels/rnn/module.h"
 
-namespace gradgate::python {
+namespace gradgate {
 namespace {
 
-void ServeWith(const py::function& load, const std::string& torch_version) {
-  const py::gil_scoped_release released;
-  Serve({.catalog = Catalog,
-         .python =
-             [&](const std::string& path) {
-               const py::gil_scoped_acquire gil;
-               std::vector<Subject> subjects;
-               for (const py::handle subject : load(path)) subjects.push_back(SubjectFrom(subject));
-               return subjects;
-             }},
-        torch_version);
+py::Object ServeWith(const py::Objects& given) {
+  const auto load = [load = given.at(0)](const std::string& path) {
+    std::vector<Subject> subjects;
+    for (const py::Object& subject : load({path}).Items()) subjects.push_back(SubjectFrom(subject));
+    return subjects;
+  };
+  Serve(load, given.at(1).AsString());
 }
 
-py::dict ToDict(const v1::CheckResult& check) {
-  using namespace py::literals;  // NOLINT(google-build-using-namespace)
-  return py::dict("kind"_a = Name(check.kind()), "verdict"_a = Name(check.verdict()),
-                  "message"_a = check.message(), "resolution"_a = check.resolution(),
-                  "forward_calls"_a = check.forward_calls(),
-                  "backward_calls"_a = check.backward_calls());
+void RequireOk(const absl::Status& status) {
+  if (!status.ok()) throw std::invalid_argument(std::string(status.message()));
 }
 
 // Checks one case in this process. Returns its verdict, message and checks.
-py::tuple Check(py::handle description, py::handle dtype, const std::string& device,
-                const std::vector<std::string>& checks, uint64_t seed, bool exhaustive) {
-  CheckRequest request{
-      .setting = {.dtype = DtypeFrom(dtype), .device = at::Device(device), .seed = seed},
-      .check_captured = false,
-      .timed = false};
-  const absl::Status parsed = ParseChecks(checks, request.options);
-  if (!parsed.ok()) throw py::value_error(std::string(parsed.message()));
-  request.options.set_exhaustive(exhaustive);
-  const Case checked = CaseFrom(description);
+py::Object Check(const py::Objects& given) {
+  CheckRequest request{.setting = {.dtype = given.at(1).AsDtype(),
+                                   .device = Device::Parse(given.at(2).AsString()),
+                                   .seed = std::stoull(given.at(4).AsString())},
+                       .check_captured = false,
+                       .timed = false};
+  RequireOk(ParseChecks(StringsFrom(given.at(3)), request.options));
+  request.options.set_exhaustive(given.at(5).AsBool());
   v1::Result result;
   try {
-    const py::gil_scoped_release released;
-    CheckCase(checked, request, result);
+    CheckCase(PyTorch(), CaseFrom(given.at(0)), request, result);
   } catch (const Crashed& crash) {
     throw std::runtime_error(crash.message);
-  } catch (const Interrupted&) {
-    PyErr_SetNone(PyExc_KeyboardInterrupt);
-    throw py::error_already_set();
   }
-  py::list found;
-  for (const v1::CheckResult& check : result.checks()) found.append(ToDict(check));
-  return py::make_tuple(Name(result.verdict()), result.message(), found);
+  py::Objects checks;
+  for (const v1::CheckResult& check : result.checks()) {
+    checks.push_back(py::Dict({{"kind", Name(check.kind())},
+                               {"verdict", Name(check.verdict())},
+                               {"message", check.message()},
+                               {"resolution", check.resolution()},
+                               {"forward_calls", check.forward_calls()},
+                               {"backward_calls", check.backward_calls()}}));
+  }
+  return py::Tuple({Name(result.verdict()), result.message(), checks});
 }
 
-std::string CanonicalCheck(const std::string& typed) {
-  const absl::StatusOr<v1::Check> check = Parse<v1::Check>(typed);
-  if (!check.ok()) throw py::value_error(std::string(check.status().message()));
+py::Object CanonicalCheck(const py::Objects& given) {
+  const absl::StatusOr<v1::Check> check = Parse<v1::Check>(given.at(0).AsString());
+  RequireOk(check.status());
   return Name(*check);
 }
 
-}  // namespace
-
-PYBIND11_MODULE(_engine, module) {
-  SetErrorDescriber(DescribePythonError);
-  module.attr("version") = kVersion;
-  py::class_<Setting>(module, "Setting", py::module_local())
-      .def_property_readonly("device", [](const Setting& setting) { return setting.device.str(); })
-      .def_readonly("training", &Setting::training)
-      .def_readonly("variant", &Setting::variant)
-      .def_readonly("sizes", &Setting::sizes)
-      .def_readonly("seed", &Setting::seed);
-  py::class_<Maker>(module, "Maker", py::module_local())
-      .def(py::init<const Setting&>())
-      .def("draw",
-           [](Maker& maker, const std::vector<int64_t>& shape, double low, double high) {
-             const Input drawn = maker.Draw("", shape, {low, high});
-             return py::make_tuple(ToPython(drawn.value),
-                                   py::make_tuple(drawn.bounds.low, drawn.bounds.high));
-           })
-      .def("convert", [](const Maker& maker, py::handle values) {
-        return ToPython(maker.Convert(TensorFrom(values)));
-      });
-  module.def("serve", ServeWith);
-  module.def("check", Check);
-  module.def("canonical_check", CanonicalCheck);
+py::Object CreateModule() {
+  static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "gradgate._engine", nullptr, -1};
+  py::Object module = py::Object::Steal(PyModule_Create(&definition));
+  py::Error::SetFormatter(py::Import("gradgate._tracebacks", "describe"));
+  module.SetAttr("version", std::string(kVersion));
+  module.SetAttr("serve", py::Function(ServeWith));
+  module.SetAttr("check", py::Function(Check));
+  module.SetAttr("canonical_check", py::Function(CanonicalCheck));
+  rnn::Export(module);
+  return module;
 }
 
-}  // namespace gradgate::python
+}  // namespace
+}  // namespace gradgate
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier): CPython looks for this name.
+PyMODINIT_FUNC PyInit__engine() { return gradgate::py::ReturnToPython(gradgate::CreateModule); }

@@ -1,12 +1,13 @@
 #include "engine/operators/operator.h"
 
-#include <ATen/core/dispatch/Dispatcher.h>
 
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "engine/pytorch/torch_array.h"
 #include "common/names.h"
-#include "engine/operators/signature.h"
+#include "engine/operators/schema.h"
 
 namespace gradgate {
 namespace {
@@ -16,11 +17,11 @@ using Arguments = std::vector<OperatorArgument>;
 std::string SizeName(size_t dimension) { return absl::StrCat("dim", dimension); }
 
 // The longest shape, if all others end it, as a weight's ends its input's. Otherwise nothing says
-// how the sizes go together, and an operator that trusts its caller would be given nonsense.
+// how the sizes go together, and an operator that does not validate them could crash.
 std::vector<int64_t> SweptShape(const Arguments& arguments) {
   std::vector<int64_t> longest;
   for (const OperatorArgument& argument : arguments) {
-    if (argument.constant.isIntList() && !argument.constant.toIntList().empty()) return {};
+    if (argument.has_sizes) return {};
     for (const TensorArgument& tensor : argument.tensors) {
       std::vector<int64_t> shorter = tensor.shape;
       if (shorter.size() > longest.size()) shorter.swap(longest);
@@ -33,37 +34,65 @@ std::vector<int64_t> SweptShape(const Arguments& arguments) {
   return longest;
 }
 
-void Collect(const c10::IValue& value, Tensors& tensors) {
-  if (value.isTensor() && value.toTensor().defined()) tensors.push_back(value.toTensor());
-  if (!value.isList()) return;
-  for (const c10::IValue& item : value.toListRef()) Collect(item, tensors);
-}
-
-Tensors Call(const c10::OperatorHandle& op, const Arguments& arguments, const Tensors& inputs) {
-  torch::jit::Stack stack;
-  auto next = inputs.begin();
-  for (const OperatorArgument& argument : arguments) {
-    const Tensors own(next, next + std::ssize(argument.tensors));
-    next += std::ssize(own);
-    stack.push_back(argument.list ? c10::IValue(own)
-                    : own.empty() ? argument.constant
-                                  : c10::IValue(own[0]));
+void Collect(const py::Object& value, Tensors& tensors) {
+  if (value.IsInstance(Torch("Tensor"))) {
+    tensors.emplace_back(value);
+  } else if (value.IsInstance(py::Import("builtins", "list")) || value.IsInstance(py::Import("builtins", "tuple"))) {
+    for (const py::Object& item : value.Items()) Collect(item, tensors);
   }
-  op.callBoxed(stack);
-  Tensors outputs;
-  for (const c10::IValue& value : stack) Collect(value, outputs);
-  // An operator that returns nothing works on its arguments.
-  return op.schema().returns().empty() ? inputs : outputs;
 }
 
-Case CaseOf(const c10::OperatorHandle& op, const Arguments& arguments) {
+py::Object SchemaOf(const py::Object& overload) { return py::Import("gradgate._private", "schema_of")({overload}); }
+
+TensorFunction FunctionOf(const py::Object& overload, const Arguments& arguments) {
+  std::vector<py::Keyword> constants;
+  for (const OperatorArgument& argument : arguments) constants.push_back({py::Name(argument.name), argument.constant});
+  const bool returns = SchemaOf(overload).Attr("returns").AsBool();
+  return [=](const Tensors& inputs) {
+    std::vector<py::Keyword> keywords = constants;
+    auto next = inputs.begin();
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      const Tensors own(next, next + std::ssize(arguments[i].tensors));
+      next += std::ssize(own);
+      if (arguments[i].list || !own.empty()) keywords[i].value = arguments[i].list ? py::Object(own) : py::Object(own[0]);
+    }
+    Tensors outputs;
+    Collect(overload.Apply({}, keywords), outputs);
+    // An operator that returns nothing works on its arguments.
+    return returns ? outputs : inputs;
+  };
+}
+
+// By their own names. `name` is as OperatorSubject takes it.
+absl::StatusOr<std::map<std::string, py::Object>> Overloads(const std::string& name) {
+  const bool exact = name.find('.') != std::string::npos;
+  std::vector<std::string> known;
+  std::map<std::string, py::Object> overloads;
+  for (const py::Object& item : py::Import("gradgate._private", "operator_names")().Items()) {
+    const std::string registered = item.AsString();
+    const std::pair<std::string, std::string> parts = absl::StrSplit(registered, '.');
+    const auto& [stem, suffix] = parts;
+    const std::string overload = suffix.empty() ? "default" : suffix;
+    known.push_back(exact ? absl::StrCat(stem, ".", overload) : stem);
+    if (known.back() != name) continue;
+    const std::pair<std::string, std::string> path = absl::StrSplit(stem, "::");
+    const py::Object space = Torch("ops").Attr(py::Name(path.first));
+    // A kernel may be registered for an operator that has no schema.
+    if (!space.HasAttr(py::Name(path.second))) continue;
+    const py::Object packet = space.Attr(py::Name(path.second));
+    if (packet.HasAttr(py::Name(overload))) overloads[suffix] = packet.Attr(py::Name(overload));
+  }
+  if (overloads.empty()) return UnknownName("operator", name, known);
+  return overloads;
+}
+
+Case CaseOf(const py::Object& overload, const Arguments& arguments) {
   Case only;
   const std::vector<int64_t> swept = SweptShape(arguments);
   for (size_t d = 0; d < swept.size(); ++d) only.sizes.push_back({SizeName(d), swept[d]});
   only.build = [=](const Setting& setting) {
     Maker maker(setting);
-    Instance instance{
-        .function = [=](const Tensors& inputs) { return Call(op, arguments, inputs); }};
+    Instance instance{.function = Wrap(FunctionOf(overload, arguments))};
     for (const OperatorArgument& argument : arguments) {
       for (size_t n = 0; n < argument.tensors.size(); ++n) {
         std::vector<int64_t> shape = argument.tensors[n].shape;
@@ -84,38 +113,26 @@ Case CaseOf(const c10::OperatorHandle& op, const Arguments& arguments) {
 
 absl::StatusOr<Subject> OperatorSubject(const std::string& name,
                                         const std::vector<std::string>& inputs) {
-  const size_t dot = name.find('.');
-  std::vector<std::string> known;
-  std::map<std::string, c10::OperatorHandle> overloads;
-  for (const c10::OperatorName& registered : c10::Dispatcher::singleton().getAllOpNames()) {
-    known.push_back(dot == std::string::npos
-                        ? registered.name
-                        : absl::StrCat(registered.name, ".", registered.overload_name));
-    if (known.back() != name &&
-        !(registered.overload_name.empty() && known.back() + "default" == name))
-      continue;
-    if (const auto op = c10::Dispatcher::singleton().findSchema(registered))
-      overloads.emplace(registered.overload_name, *op);
-  }
-  if (overloads.empty()) return UnknownName("operator", name, known);
-
+  ASSIGN_OR_RETURN(const auto overloads, Overloads(name));
   // `--input 8` is a shape or a number. Read it as a tensor wherever an overload allows.
   std::optional<Subject> best;
   size_t most_tensors = 0;
   std::string refusals;
-  for (const auto& [overload, op] : overloads) {
+  for (const auto& [suffix, overload] : overloads) {
+    const py::Object schema = SchemaOf(overload);
+    const auto is_out = [](const py::Object& argument) { return argument.Attr("is_out").AsBool(); };
     // Autograd takes no operator with out= arguments.
-    if (std::ranges::any_of(op.schema().arguments(), &c10::Argument::is_out)) continue;
-    const auto arguments = ReadArguments(op.schema(), inputs);
+    if (std::ranges::any_of(schema.Attr("arguments").Items(), is_out)) continue;
+    const auto arguments = ReadArguments(schema, inputs);
     if (!arguments.ok()) {
-      absl::StrAppend(&refusals, "\n  ", c10::toString(op.schema()), "\n    ",
+      absl::StrAppend(&refusals, "\n  ", schema.AsString(), "\n    ",
                       arguments.status().message());
       continue;
     }
     size_t tensors = 0;
     for (const OperatorArgument& argument : *arguments) tensors += argument.tensors.size();
     if (best && tensors <= most_tensors) continue;
-    best = Subject{name, {CaseOf(op, *arguments)}};
+    best = Subject{name, {CaseOf(overload, *arguments)}};
     most_tensors = tensors;
   }
   if (best) return *best;

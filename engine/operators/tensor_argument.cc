@@ -1,6 +1,5 @@
 #include "engine/operators/tensor_argument.h"
 
-#include <ATen/ops/from_blob.h>
 
 #include <cmath>
 #include <nlohmann/json.hpp>
@@ -10,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "common/limits.h"
+#include "engine/pytorch/torch_array.h"
 
 namespace gradgate {
 namespace {
@@ -79,20 +79,20 @@ Input TensorArgument::Make(std::string name, const std::vector<int64_t>& sizes,
                            Maker& maker) const {
   const bool floating = kind == Kind::kDifferentiable || kind == Kind::kConstant;
   Input input{.name = name};
+  Tensor value;
   if (values) {
-    std::vector<double> copy = *values;
-    const at::Tensor given = at::from_blob(copy.data(), shape, at::kDouble).clone();
-    input.value =
-        floating ? maker.Convert(given) : given.to(maker.Convert(given).device(), at::kLong);
+    const Tensor given = EmptyFloat64(shape);
+    std::ranges::copy(*values, given.data<double>());
+    value = floating ? maker.Convert(given) : given.to(maker.Convert(given).device(), Dtype::kInt64);
   } else if (floating) {
     input = maker.Draw(std::move(name), sizes, bounds);
+    value = Unwrap(input.value);
   } else if (kind == Kind::kInteger) {
-    input.value = maker.Integers(sizes, std::llround(bounds.high - bounds.low) + 1)
-                      .add(static_cast<int64_t>(bounds.low));
+    value = maker.Integers(sizes, std::llround(bounds.high - bounds.low) + 1) + static_cast<int64_t>(bounds.low);
   } else {
-    input.value = maker.Integers(sizes, 2);
+    value = maker.Integers(sizes, 2);
   }
-  if (kind == Kind::kBoolean) input.value = input.value.to(at::kBool);
+  input.value = Wrap(kind == Kind::kBoolean ? value.to(Dtype::kBool) : value);
   input.differentiable = kind == Kind::kDifferentiable;
   return input;
 }

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "engine/boundary/maker.h"
+#include "engine/pytorch/maker.h"
 
 namespace gradgate {
 

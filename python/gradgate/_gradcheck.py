@@ -59,7 +59,7 @@ def examine(
     instance.function = recording
     with torch.random.fork_rng(devices=[] if device.type == "cpu" else [device]):
         verdict, message, results = _engine.check(
-            Case(lambda *_: instance), varied[0].dtype, str(device), checks, seed, exhaustive
+            Case(lambda _: instance), varied[0].dtype, str(device), checks, seed, exhaustive
         )
     if verdict in ("error", "skipped") and not results:
         raise raised[0] if raised else RuntimeError(message)

@@ -10,9 +10,9 @@ import torch
 
 from . import _case, _kernelbench, _state
 from ._binding import Binder
-from ._engine import Setting
+
 from ._make import Make
-from ._model import Case, Instance, Subject
+from ._model import Case, Instance, Setting, Subject
 
 
 def _import(path: Path) -> ModuleType:
@@ -42,9 +42,9 @@ def _import(path: Path) -> ModuleType:
     return module
 
 
-def _build(declaration: _case.Declaration, setting: Setting, dtype: torch.dtype) -> Instance:
+def _build(declaration: _case.Declaration, setting: Setting) -> Instance:
     _state.seed_python(setting.seed)
-    make = Make(setting, dtype)
+    make = Make(setting)
     call = declaration.builder(make, **setting.sizes)
     if not isinstance(call, _case.Call):
         raise TypeError(

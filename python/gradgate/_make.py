@@ -7,8 +7,9 @@ from typing import Any
 
 import torch
 
-from . import _engine
+
 from ._graph import graph_nodes
+from ._model import Setting
 from ._private import version_of
 
 
@@ -45,10 +46,10 @@ class Made:
 class Make:
     """Draws seeded tensors of the job's `dtype`, on its `device`."""
 
-    def __init__(self, setting: _engine.Setting, dtype: torch.dtype) -> None:
-        self.dtype = dtype
+    def __init__(self, setting: Setting) -> None:
+        self.dtype = setting.dtype
         self.device = torch.device(setting.device)
-        self._maker = _engine.Maker(setting)
+        self._setting = setting
         self._made: dict[int, Made] = {}
 
     def __call__(
@@ -61,7 +62,7 @@ class Make:
     ) -> torch.Tensor:
         """A tensor that the checker may draw again, within the bounds or the constraint."""
         sizes: Any = shape[0] if len(shape) == 1 and isinstance(shape[0], Sequence) else shape
-        tensor, bounds = self._maker.draw(
+        tensor, bounds = self._setting.draw(
             sizes, -math.inf if low is None else low, math.inf if high is None else high
         )
         tensor.requires_grad_(requires_grad)
@@ -86,7 +87,7 @@ class Make:
                 values, dtype=torch.complex128 if self.dtype.is_complex else torch.float64
             )
         return self._remember(
-            Made(self._maker.convert(values.detach()).clone().requires_grad_(requires_grad))
+            Made(self._setting.convert(values.detach()).clone().requires_grad_(requires_grad))
         )
 
     def _remember(self, made: Made) -> torch.Tensor:
@@ -111,7 +112,7 @@ class Make:
         elif tensor.is_floating_point() and self.dtype.is_complex and keep_real:
             new = tensor.detach().to(self.device, self.dtype.to_real())
         elif tensor.is_floating_point() or tensor.is_complex():
-            new = self._maker.convert(tensor.detach())
+            new = self._setting.convert(tensor.detach())
         else:
             return tensor.to(self.device)
         # Keep the very tensor where possible: the function may also close over it.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from ._engine import Setting
+
 
 if TYPE_CHECKING:
     from ._case import KnownIssue
@@ -21,6 +21,19 @@ class Origin(enum.IntEnum):
     GIVEN = 1
     PARAMETER = 2
     BUFFER = 3
+
+
+@dataclass
+class Setting:
+    dtype: torch.dtype
+    device: str
+    training: bool
+    variant: str
+    sizes: dict[str, int]
+    seed: int
+    # Maker::Draw, from a shape and two bounds to a tensor and its bounds; and Maker::Convert.
+    draw: Callable[[Sequence[int], float, float], tuple[torch.Tensor, tuple[float, float]]]
+    convert: Callable[[torch.Tensor], torch.Tensor]
 
 
 @dataclass
@@ -45,7 +58,7 @@ class Instance:
 
 @dataclass
 class Case:
-    build: Callable[[Setting, torch.dtype], Instance]
+    build: Callable[[Setting], Instance]
     name: str = "default"
     sizes: dict[str, int] = field(default_factory=dict)
     dtypes: Sequence[torch.dtype] = ()

@@ -1,4 +1,4 @@
-#include "engine/checks/finding.h"
+#include "engine/checks/shared/finding.h"
 
 #include <algorithm>
 #include <cmath>
@@ -15,7 +15,7 @@ Finding Finding::Pass(double resolution, double error) {
 
 Finding Finding::Fail(std::string message) { return {v1::VERDICT_FAIL, std::move(message)}; }
 Finding Finding::Skip(std::string reason) { return {v1::VERDICT_SKIPPED, std::move(reason)}; }
-Finding Finding::Doubt(std::string reason) { return {v1::VERDICT_INCONCLUSIVE, std::move(reason)}; }
+Finding Finding::Inconclusive(std::string reason) { return {v1::VERDICT_INCONCLUSIVE, std::move(reason)}; }
 
 Finding Combine(Finding a, Finding b) {
   if (a.passed() && b.passed()) {

@@ -1,10 +1,10 @@
-#include "engine/checks/profiles.h"
+#include "engine/runner/profiles.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
-#include "engine/checks/flat.h"
+#include "engine/evaluation/flat.h"
 
 namespace gradgate {
 namespace {
@@ -21,7 +21,7 @@ Vector Fractions(int64_t size, Random& random) {
 // Sets about a quarter of the elements, and at least one. A complex number's two parts go together.
 template <typename Value>
 void SetSome(const Input& input, const Vector& values, Random& random, Value value) {
-  const int64_t parts = input.value.is_complex() ? 2 : 1;
+  const int64_t parts = input.value->complex() ? 2 : 1;
   const Vector fractions = Fractions(values.size() / parts, random);
   const double threshold = std::max(0.25, *std::ranges::min_element(fractions));
   for (int64_t i = 0; i < values.size(); ++i) {
@@ -43,8 +43,8 @@ void Zeros(const Input& input, const Vector& values, Random& random) {
 
 // A product with one zero has a gradient; with two it has none.
 void OneZero(const Input& input, const Vector& values, Random& random) {
-  const int64_t parts = input.value.is_complex() ? 2 : 1;
-  std::fill_n(values.begin() + parts * static_cast<int64_t>(random.Next() % input.value.numel()),
+  const int64_t parts = input.value->complex() ? 2 : 1;
+  std::fill_n(values.begin() + parts * static_cast<int64_t>(random.Next() % input.value->numel()),
               parts, 0);
 }
 
@@ -71,7 +71,7 @@ void Large(const Input& /*input*/, const Vector& values, Random& random) {
 // From 1e-6 to 1e3, past where exp overflows float64, evenly even in a small tensor. The square of
 // the largest float16 value overflows, but no sum of a few of them does.
 void Wide(const Input& input, const Vector& values, Random& random) {
-  const bool half = input.value.scalar_type() == at::kHalf;
+  const bool half = input.value->dtype() == Dtype::kFloat16;
   const double least = std::log(half ? 1e-3 : 1e-6), most = std::log(half ? 400 : 1e3);
   double position = Fractions(1, random)[0];
   for (double& value : values) {
@@ -100,16 +100,15 @@ const std::array<Profile, 6> kProfiles = {{
     {"wide magnitudes", Unbounded, Wide, true},
 }};
 
-bool Apply(const Profile& profile, Instance& instance, Random& random) {
+bool Apply(Framework& framework, const Profile& profile, Instance& instance, Random& random) {
   bool changed = false;
   for (Input& input : instance.inputs) {
-    if (!input.differentiable || input.value.numel() == 0 || !profile.applies(input)) continue;
+    if (!input.differentiable || input.value->numel() == 0 || !profile.applies(input)) continue;
     numeric::Blocks blocks;
-    Append(blocks, input.name, input.value);
-    const Vector values = Flatten({input.value}, blocks);
+    Append(blocks, input.name, *input.value);
+    const Vector values = Flatten(framework, {input.value}, blocks);
     profile.rewrite(input, values, random);
-    input.value = Unflatten(blocks[0], input.value, true,
-                            [&](double* out) { std::ranges::copy(values, out); });
+    input.value = Unflatten(framework, values, blocks[0], input.value->type(), UnusualStrides(*input.value));
     changed = true;
   }
   return changed;

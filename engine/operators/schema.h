@@ -1,8 +1,6 @@
 // What was typed after --input, read against one overload's schema.
 #pragma once
 
-#include <ATen/core/function_schema.h>
-#include <ATen/core/ivalue.h>
 
 #include <string>
 #include <vector>
@@ -17,12 +15,14 @@ struct OperatorArgument {
   // One tensor, or the elements of a list of them; otherwise `constant` is the argument.
   std::vector<TensorArgument> tensors;
   bool list = false;
-  c10::IValue constant;
+  py::Object constant;
+  // `constant` is a list of integers, which may be sizes.
+  bool has_sizes = false;
 };
 
-// One for each argument of `schema`. `typed` are in its order, or NAME=VALUE; the rest take their
-// defaults.
-absl::StatusOr<std::vector<OperatorArgument>> ReadArguments(const c10::FunctionSchema& schema,
+// `schema` is a torch.FunctionSchema. `typed` are in its order, or NAME=VALUE. The arguments that
+// keep their defaults are left out.
+absl::StatusOr<std::vector<OperatorArgument>> ReadArguments(const py::Object& schema,
                                                             const std::vector<std::string>& typed);
 
 }  // namespace gradgate

@@ -15,7 +15,7 @@ struct Finding {
   static Finding Pass(double resolution = 0, double error = 0);
   static Finding Fail(std::string message);
   static Finding Skip(std::string reason);
-  static Finding Doubt(std::string reason);
+  static Finding Inconclusive(std::string reason);
 
   bool passed() const { return verdict == v1::VERDICT_PASS; }
   bool failed() const { return verdict == v1::VERDICT_FAIL; }
@@ -26,10 +26,10 @@ struct Finding {
   double error = 0;
   std::optional<v1::Mismatch> mismatch;
   // Of a failure: what `gradgate replay --save` writes.
-  std::map<std::string, at::Tensor> tensors;
+  std::map<std::string, ArrayPtr> tensors;
 };
 
-// The graver of the two; of two passes, one with the coarser resolution and the larger error.
+// The worse of the two; of two passes, one with the coarser resolution and the larger error.
 Finding Combine(Finding a, Finding b);
 
 // "weight[3, 1]".

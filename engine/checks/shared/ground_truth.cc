@@ -1,4 +1,4 @@
-#include "engine/checks/rounding.h"
+#include "engine/checks/shared/ground_truth.h"
 
 #include "absl/strings/str_cat.h"
 #include "common/names.h"
@@ -12,39 +12,39 @@ constexpr uint64_t kPurpose = 100;
 constexpr int kConfirmations = 2;
 
 std::string InType(const Evaluator& evaluator) {
-  return absl::StrCat("in ", Name(DtypeOf(evaluator.narrowest_input())));
+  return absl::StrCat("in ", Name(ToProto(evaluator.signature().narrowest_input())));
 }
 
 }  // namespace
 
-std::optional<Against> WiderThan(Point& point) {
-  if (Evaluator* wide = point.wide()) return Against{wide, InType(*wide)};
+std::optional<GroundTruth> MostExact(Point& point) {
+  if (Evaluator* wide = point.wide()) return GroundTruth{wide, InType(*wide)};
   try {
     Evaluator* reference = point.best_reference();
     if (reference == nullptr ||
-        (point.subject().random() && !SameDraws(point.subject(), *reference))) {
+        (point.subject().facts().random && !SameDraws(point.subject(), *reference))) {
       return std::nullopt;
     }
-    return Against{reference, "in the reference"};
+    return GroundTruth{reference, "in the reference"};
   } catch (const ForwardRaised&) {
     // The forward check reports a reference that fails.
     return std::nullopt;
   }
 }
 
-Finding HoldAgainst(Point& point, const Against& against,
+Finding CompareWithTruth(Point& point, const GroundTruth& truth,
                     std::optional<numeric::Direction> direction,
                     const std::vector<Comparison::Part>& parts, bool one_sign) {
   numeric::Random random = point.RandomFor(kPurpose);
   const std::string ours = point.exact() ? "here" : InType(point.subject());
-  const auto judge = [&](Comparison::Sample sample, bool measure) {
+  const auto compare = [&](Comparison::Sample sample, bool measure) {
     for (int64_t j = 0; one_sign && j < sample.w.size(); ++j) sample.w[j] = std::abs(sample.w[j]);
-    Comparison comparison(point, *against.truth, std::move(sample), random.Next(),
+    Comparison comparison(point, *truth.evaluator, std::move(sample), random.Next(),
                           [&] { return point.exact() ? nullptr : point.reference(); });
     const numeric::Vector observed = comparison.Observe();
     Finding finding;
     for (const Comparison::Part part : parts) {
-      finding = Combine(finding, comparison.Judge(observed, part, ours, against.name));
+      finding = Combine(finding, comparison.Compare(observed, part, ours, truth.name));
       if (finding.failed()) break;
       if (finding.passed() && measure)
         finding = Combine(finding, Finding::Pass(comparison.Resolution(part)));
@@ -52,14 +52,14 @@ Finding HoldAgainst(Point& point, const Against& against,
     return finding;
   };
 
-  const bool declared = point.context().probe == Probe::kDeclared && !one_sign;
-  Finding first = judge(Comparison::SampleAt(point, direction, random), declared && direction);
+  const bool declared = point.traits().probe == Probe::kDeclared && !one_sign;
+  Finding first = compare(Comparison::SampleAt(point, direction, random), declared && direction);
   if (!first.failed() || point.exact() ||
       !std::isfinite(first.mismatch.value_or(v1::Mismatch()).actual())) {
     return first;
   }
   for (int again = 0; again < kConfirmations; ++again) {
-    Finding nearby = judge(Comparison::SampleNear(point, direction, random), declared && direction);
+    Finding nearby = compare(Comparison::SampleNear(point, direction, random), declared && direction);
     if (nearby.passed()) return nearby;
   }
   return first;

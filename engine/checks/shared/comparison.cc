@@ -1,12 +1,11 @@
-#include "engine/checks/comparison.h"
+#include "engine/checks/shared/comparison.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "absl/strings/str_format.h"
-#include "engine/checks/flat.h"
+#include "engine/evaluation/flat.h"
 #include "engine/boundary/errors.h"
-#include "engine/boundary/generators.h"
 
 namespace gradgate {
 namespace {
@@ -14,6 +13,9 @@ namespace {
 using numeric::Block;
 using numeric::Direction;
 using numeric::Vector;
+
+// Nearby values are far enough to round differently, and no further: a fault may need these values.
+constexpr double kNearbyRoundings = 16;
 
 // Each element times 1 + size·r, for a uniform r in (−1, 1).
 Vector Jittered(const Vector& vector, const numeric::Blocks& blocks, double size,
@@ -32,24 +34,16 @@ numeric::Blocks Unbounded(numeric::Blocks blocks) {
   return blocks;
 }
 
-Tensors InputTypes(const Evaluator& evaluator) {
-  Tensors types;
-  for (const size_t i : evaluator.varied()) types.push_back(evaluator.instance().inputs[i].value);
-  return types;
+// `vector`, rounded to the types of the subject's x, or of its y.
+Vector RoundedX(const Evaluator& subject, const Vector& vector) {
+  if (numeric::CoarsestEpsilon(subject.inputs()) == numeric::kFloat64Epsilon) return vector;
+  const Signature& signature = subject.signature();
+  return signature.FlattenX(signature.Varied(signature.Tangents(vector)));
 }
 
-Tensors OutputTypes(const Evaluator& evaluator) {
-  Tensors types;
-  for (const size_t k : evaluator.tracked()) types.push_back(evaluator.result_types()[k]);
-  return types;
-}
-
-Vector Rounded(const Vector& vector, const numeric::Blocks& blocks, const Tensors& like) {
-  if (numeric::CoarsestEpsilon(blocks) == numeric::kFloat64Epsilon) return vector;
-  Tensors tensors;
-  for (size_t b = 0; b < blocks.size(); ++b)
-    tensors.push_back(Unflatten(vector, blocks[b], like[b]));
-  return Flatten(std::move(tensors), blocks);
+Vector RoundedY(const Evaluator& subject, const Vector& vector) {
+  if (numeric::CoarsestEpsilon(subject.outputs()) == numeric::kFloat64Epsilon) return vector;
+  return subject.signature().FlattenY(subject.signature().Cotangents(vector));
 }
 
 }  // namespace
@@ -59,10 +53,8 @@ Comparison::Sample Comparison::SampleAt(Point& point, std::optional<Direction> d
   const Evaluator& subject = point.subject();
   Sample sample{subject.x(), direction};
   if (!direction) return sample;
-  const bool reverse = direction == Direction::kReverse;
-  const numeric::Blocks& blocks = reverse ? subject.outputs() : subject.inputs();
-  sample.w = Rounded(random.Signed(TotalSize(blocks), 1), blocks,
-                     reverse ? OutputTypes(subject) : InputTypes(subject));
+  sample.w = direction == Direction::kReverse ? RoundedY(subject, random.Signed(subject.y().size(), 1))
+                                              : RoundedX(subject, random.Signed(subject.x().size(), 1));
   return sample;
 }
 
@@ -70,10 +62,8 @@ Comparison::Sample Comparison::SampleNear(Point& point, std::optional<Direction>
                                           numeric::Random& random) {
   const Evaluator& subject = point.subject();
   Sample sample = SampleAt(point, direction, random);
-  // Far enough to round differently, and no further: the fault may be in these very values.
-  const double distance = 16 * numeric::CoarsestEpsilon(subject.inputs());
-  sample.x = Rounded(Jittered(sample.x, subject.inputs(), distance, random), subject.inputs(),
-                     InputTypes(subject));
+  const double distance = kNearbyRoundings * numeric::CoarsestEpsilon(subject.inputs());
+  sample.x = RoundedX(subject, Jittered(sample.x, subject.inputs(), distance, random));
   return sample;
 }
 
@@ -83,10 +73,10 @@ Comparison::Comparison(Point& point, Evaluator& truth, Sample sample, uint64_t s
       sample_(std::move(sample)),
       blocks_(DescribeBlocks()),
       truth_(Observe(truth, sample_)),
-      yardstick_(blocks_, truth_, SamplerOf(truth), YardstickOptions(point, truth, peer), seed) {}
+      rounding_(blocks_, truth_, SamplerOf(truth), RoundingModelOptions(point, truth, peer), seed) {}
 
 numeric::Blocks Comparison::DescribeBlocks() const {
-  numeric::Blocks blocks = subject_.results();
+  numeric::Blocks blocks = subject_.signature().results();
   if (!sample_.direction) return blocks;
   const bool reverse = sample_.direction == Direction::kReverse;
   const int64_t offset = TotalSize(blocks);
@@ -99,13 +89,13 @@ numeric::Blocks Comparison::DescribeBlocks() const {
   return blocks;
 }
 
-numeric::Yardstick::Options Comparison::YardstickOptions(const Point& point, Evaluator& truth,
+numeric::RoundingModel::Options Comparison::RoundingModelOptions(Point& point, Evaluator& truth,
                                                          const std::function<Evaluator*()>& peer) {
-  numeric::Yardstick::Options options{
+  numeric::RoundingModel::Options options{
       .epsilon = subject_.SiteFor({}).epsilon(),
       .truth_epsilon = truth.SiteFor({}).epsilon(),
-      .lenient = point.context().probe != Probe::kDeclared || subject_.options().all_outputs,
-      .saturated = point.context().probe == Probe::kProfile};
+      .lenient = point.traits().probe != Probe::kDeclared || subject_.options().outputs.all,
+      .saturated = point.traits().probe == Probe::kProfile};
   double value_scale = 1, derivative_scale = 0;
   for (const Block& block : subject_.inputs())
     options.longest_sum = std::max(options.longest_sum, block.size());
@@ -116,33 +106,33 @@ numeric::Yardstick::Options Comparison::YardstickOptions(const Point& point, Eva
   }
   const auto outputs = static_cast<double>(TotalSize(subject_.outputs()));
   for (size_t b = 0; b < blocks_.size(); ++b) {
-    // A gradient sums over the outputs, or shares one out among the inputs.
+    // A gradient sums over the outputs, or divides one among the inputs.
     const double share = sample_.direction == Direction::kReverse
                              ? outputs / std::max<double>(1, static_cast<double>(blocks_[b].size()))
                              : 1;
-    // The rounding of a slope that has saturated reaches a weight multiplied by other inputs: by
-    // one in a layer, and by two in attention.
+    // The rounding error of a saturated slope is multiplied by other inputs before it reaches a
+    // weight: by one input in a layer, and by two in attention.
     double saturated = 0, largest = 1;
     for (size_t i = 0; options.saturated && i < subject_.inputs().size(); ++i) {
       const Block& other = subject_.inputs()[i];
-      if (sample_.direction != Direction::kReverse || subject_.results().size() + i == b) continue;
+      if (sample_.direction != Direction::kReverse || subject_.signature().results().size() + i == b) continue;
       const double weight = std::min(1.0, outputs / static_cast<double>(other.size() + 1));
       const double size = weight * Measure(sample_.x, other).rms;
       saturated = std::max(saturated, size * largest);
       largest = std::max(largest, size);
     }
     options.terms.push_back(
-        b < subject_.results().size()
+        b < subject_.signature().results().size()
             ? value_scale
             : std::max({derivative_scale, saturated, std::min(share, std::sqrt(share)),
                         blocks_[b].format.tiny}));
   }
-  if (sample_.direction == Direction::kReverse && !point.context().thorough) {
-    options.narrow_sums.resize(subject_.results().size());
-    options.narrow_sums.insert(options.narrow_sums.end(), subject_.summed_by_pytorch().begin(),
-                               subject_.summed_by_pytorch().end());
+  if (sample_.direction == Direction::kReverse && !point.options().thorough && !point.exact()) {
+    options.narrow_sums.resize(subject_.signature().results().size());
+    options.narrow_sums.insert(options.narrow_sums.end(), subject_.facts().summed_by_pytorch.begin(),
+                               subject_.facts().summed_by_pytorch.end());
   }
-  options.higher_order = subject_.options().all_outputs;
+  options.higher_order = subject_.options().outputs.all;
   options.repeat = sample_.repeat;
   if (&truth != &subject_) options.own = SamplerOf(subject_);
   if (peer) {
@@ -158,7 +148,7 @@ numeric::Yardstick::Options Comparison::YardstickOptions(const Point& point, Eva
   return options;
 }
 
-numeric::Yardstick::Sampler Comparison::SamplerOf(Evaluator& evaluator) {
+numeric::RoundingModel::Sampler Comparison::SamplerOf(Evaluator& evaluator) {
   return [this, &evaluator](uint64_t seed, double size) -> Vector {
     numeric::Random random(seed);
     Sample sample = sample_;
@@ -168,7 +158,7 @@ numeric::Yardstick::Sampler Comparison::SamplerOf(Evaluator& evaluator) {
       sample.w = Jittered(sample.w, Unbounded(reverse ? subject_.outputs() : subject_.inputs()),
                           size, random);
     }
-    const JitteredDraws draws(1 + size * random.Signed(1, 0.5)[0]);
+    const auto scaled = subject_.framework().ScaleNarrowDraws(1 + size * random.Signed(1, 0.5)[0]);
     try {
       return Observe(evaluator, sample);
     } catch (const Raised&) {
@@ -179,35 +169,35 @@ numeric::Yardstick::Sampler Comparison::SamplerOf(Evaluator& evaluator) {
 
 Vector Comparison::Observe(Evaluator& evaluator, const Sample& sample) const {
   if (sample.direction == Direction::kForward) {
-    const Pushed pushed = evaluator.Push(sample.x, sample.w);
-    return Join(pushed.outputs, pushed.tangents);
+    const Pushed pushed = evaluator.PushForward(sample.x, sample.w);
+    return Join(pushed.outputs, evaluator.signature().Tracked(pushed.tangents));
   }
-  const Evaluator::Call call = evaluator.Forward(evaluator.Values(sample.x));
+  const Call call = evaluator.Forward(sample.x);
   Vector observed = Join(call.outputs, {});
   if (!sample.direction) return observed;
   // The outputs are copied first, since backward may use their memory.
   const Vector gradients =
-      Flatten(evaluator.Backward(call, evaluator.Cotangents(sample.w)), subject_.inputs());
+      subject_.signature().FlattenX(evaluator.caller().PullBack(call, evaluator.signature().Cotangents(sample.w)));
   for (size_t b = 0; b < subject_.inputs().size(); ++b) {
     const Block& block = subject_.inputs()[b];
-    if (evaluator.Ignores(b, subject_))
+    if (HasOwnParameter(evaluator, subject_, b))
       std::fill_n(gradients.begin() + block.begin, block.size(), NAN);
   }
   std::ranges::copy(gradients, observed.begin() + RangeOf(Part::kDerivatives).begin);
   return observed;
 }
 
-Vector Comparison::Join(const Tensors& outputs, const Tensors& derivatives) const {
-  if (!subject_.SameShapes(outputs))
+Vector Comparison::Join(const Arrays& outputs, const Arrays& derivatives) const {
+  if (!subject_.signature().SameShapes(outputs))
     throw ForwardRaised("the outputs' shapes changed from call to call");
-  Tensors all = outputs;
+  Arrays all = outputs;
   all.insert(all.end(), derivatives.begin(), derivatives.end());
   all.resize(blocks_.size());
-  return Flatten(std::move(all), blocks_);
+  return Flatten(subject_.framework(), std::move(all), blocks_);
 }
 
 numeric::Range Comparison::RangeOf(Part part) const {
-  const int64_t outputs = TotalSize(subject_.results());
+  const int64_t outputs = TotalSize(subject_.signature().results());
   return part == Part::kOutputs ? numeric::Range{0, outputs}
                                 : numeric::Range{outputs, TotalSize(blocks_)};
 }
@@ -218,18 +208,18 @@ bool Comparison::TruthOverflows() const {
   });
 }
 
-Finding Comparison::Judge(const Vector& observed, Part part, const std::string& ours,
+Finding Comparison::Compare(const Vector& observed, Part part, const std::string& ours,
                           const std::string& theirs) {
   const numeric::Range range = RangeOf(part);
-  const std::optional<numeric::Deviation> deviation = yardstick_.Compare(observed, range);
+  const std::optional<numeric::Deviation> deviation = rounding_.Compare(observed, range);
   if (!deviation) {
     if (range.size() > 0 && Measure(truth_, range).non_finite == range.size()) {
-      return Finding::Doubt(
+      return Finding::Inconclusive(
           absl::StrCat("no value is finite ", theirs, "; give the inputs bounds"));
     }
-    return Finding::Pass(0, yardstick_.Error(observed, range));
+    return Finding::Pass(0, rounding_.Error(observed, range));
   }
-  // Infinity spreads from a value that is rightly too large to others that are not.
+  // A value that correctly overflows makes others infinite too.
   if (TruthOverflows()) return Finding::Skip("some true values are too large for this dtype");
 
   const Block& block = BlockAt(blocks_, deviation->position);
@@ -241,14 +231,14 @@ Finding Comparison::Judge(const Vector& observed, Part part, const std::string& 
   const std::string pattern = absl::StrFormat("%d of its %d elements %s wrong.", deviation->count,
                                               block.size(), deviation->count == 1 ? "is" : "are");
   if (block.size() > 1) absl::StrAppend(&finding.message, "\n", pattern);
-  finding.error = yardstick_.Error(observed, range);
+  finding.error = rounding_.Error(observed, range);
   v1::Mismatch& mismatch = finding.mismatch.emplace();
   const std::vector<int64_t> index = block.IndexOf(deviation->position);
   const size_t number = &block - blocks_.data();
-  const v1::Mismatch::Map map = MapOf(block, yardstick_.WrongRegions(observed, number));
+  const v1::Mismatch::Map map = MapOf(block, rounding_.WrongRegions(observed, number));
   if (part == Part::kDerivatives && sample_.direction == Direction::kReverse) {
     *mismatch.mutable_input_map() = map;
-    mismatch.set_input(subject_.inputs()[number - subject_.results().size()].name);
+    mismatch.set_input(subject_.inputs()[number - subject_.signature().results().size()].name);
     mismatch.mutable_input_index()->Add(index.begin(), index.end());
   } else {
     *mismatch.mutable_output_map() = map;
@@ -259,20 +249,20 @@ Finding Comparison::Judge(const Vector& observed, Part part, const std::string& 
   mismatch.set_expected(deviation->expected);
   mismatch.set_bar(deviation->allowance);
   mismatch.set_pattern(pattern);
-  finding.tensors = Evidence(subject_, sample_.x,
+  finding.tensors = TensorsToSave(subject_, sample_.x,
                              sample_.direction == Direction::kReverse ? sample_.w : Vector());
   return finding;
 }
 
-std::map<std::string, at::Tensor> Evidence(const Evaluator& evaluator, const Vector& x,
+std::map<std::string, ArrayPtr> TensorsToSave(const Evaluator& evaluator, const Vector& x,
                                            const Vector& v) {
-  std::map<std::string, at::Tensor> tensors;
-  const Tensors values = evaluator.Values(x);
+  std::map<std::string, ArrayPtr> tensors;
+  const Arrays values = evaluator.signature().Values(x);
   for (size_t i = 0; i < values.size(); ++i)
     tensors[evaluator.instance().inputs[i].name] = values[i];
-  const Tensors cotangents = v.size() > 0 ? evaluator.Cotangents(v) : Tensors();
+  const Arrays cotangents = v.size() > 0 ? evaluator.signature().Cotangents(v) : Arrays();
   for (size_t k = 0; k < cotangents.size(); ++k) {
-    if (cotangents[k].defined()) tensors["grad_" + evaluator.results()[k].name] = cotangents[k];
+    if (cotangents[k]) tensors["grad_" + evaluator.signature().results()[k].name] = cotangents[k];
   }
   return tensors;
 }

@@ -1,5 +1,6 @@
 // Runs the chosen checks over a case's points: the declared one, its value profiles and its swept
-// sizes. The declared point must be judged. Another that cannot be is counted, and changes nothing.
+// sizes. The declared point must get a verdict. Another that gets none is counted, and changes
+// nothing. Not thread-safe.
 #pragma once
 
 #include <functional>
@@ -7,20 +8,26 @@
 
 #include "absl/time/time.h"
 #include "proto/run.pb.h"
-#include "engine/checks/sizes.h"
-#include "engine/checks/stage.h"
+#include "engine/runner/known_issues.h"
+#include "engine/runner/sizes.h"
+#include "engine/runner/point_factory.h"
 
 namespace gradgate {
 
-class Examination {
+// Where a point is.
+struct Location {
+  Sizes sizes;
+  const Profile* profile = nullptr;
+};
+
+class CaseRunner {
  public:
   struct Plan {
     std::vector<const CheckEntry*> checks;
     // Those that may be swept and shrunk.
     std::vector<NamedSize> free_sizes;
-    bool thorough = false;
-    // Checks whose failure is a known issue, and so is not worth shrinking.
-    std::set<v1::Check> known;
+    // As in CheckOptions.
+    bool exhaustive = false, thorough = false;
     // No extra point is begun after this.
     absl::Time deadline = absl::InfiniteFuture();
     // Told what is about to be done.
@@ -29,10 +36,10 @@ class Examination {
 
   struct Outcome {
     v1::CheckResult result;
-    std::map<std::string, at::Tensor> tensors;
+    std::map<std::string, ArrayPtr> tensors;
   };
 
-  Examination(Stage& stage, Plan plan);
+  CaseRunner(PointFactory& points, KnownIssues& known, Plan plan);
 
   // One outcome for each check of the plan.
   std::vector<Outcome> Run(Point& declared);
@@ -41,29 +48,32 @@ class Examination {
   struct Record {
     const CheckEntry* check;
     Finding finding;
-    Place place;
+    Location location;
     v1::CheckResult counts;
 
-    // Further points could still change the verdict.
-    bool open() const {
-      return counts.probes() == 0 || finding.passed() ||
-             finding.verdict == v1::VERDICT_INCONCLUSIVE;
-    }
+    // The failure is a known issue.
+    bool known = false;
+    // No further point could change the verdict.
+    bool settled = false;
   };
   using Filter = std::function<bool(const CheckEntry&)>;
 
   bool Wanted(const Filter& filter) const;
-  void Visit(Point& point, const Place& place, const Filter& filter);
+  void Announce(const CheckEntry& check, const Location& location) const;
+  void Visit(Point& point, const Location& location, const Filter& filter);
   void VisitProfiles(Point& declared);
   // Returns the point's elements, or nothing if the case refuses the sizes.
   std::optional<int64_t> VisitSizes(const Sizes& sizes, bool odd);
   void Sweep(const NamedSize& size, int64_t declared_elements);
   void VisitOddSize(int64_t declared_elements);
   void CountUnjudged(const Filter& filter);
-  Finding RunAt(const CheckEntry& check, const Place& place, bool explain);
+  Finding RunCheck(const CheckEntry& check, Point& point, const Location& location, bool subsets, bool explain);
+  bool IsKnown(const CheckEntry& check, const Finding& failure, const Location& location);
+  Finding RunAt(const CheckEntry& check, const Location& location, bool explain);
   void ShrinkFailure(Record& record);
 
-  Stage& stage_;
+  PointFactory& points_;
+  KnownIssues& known_;
   const Plan plan_;
   std::vector<Record> records_;
   bool subsets_tried_ = false;

@@ -21,12 +21,7 @@ struct CheckRequest {
 };
 
 // Sets the verdict, message, checks and tensors of `result`, and returns whether the case has
-// modes. The setting's sizes must be complete. May throw Crashed or Interrupted.
-bool CheckCase(const Case& checked, const CheckRequest& request, v1::Result& result);
-
-// Sets the verdict and message for a case whose build or first call raised `error`: skipped if it
-// works in another dtype or on another device, and so merely refuses this one; otherwise an error.
-void ExplainRefusal(const Case& refused, const Setting& setting, const std::exception& error,
-                    v1::Result& result);
+// modes. The setting's sizes must be complete. May throw Crashed.
+bool CheckCase(Framework& framework, const Case& checked, const CheckRequest& request, v1::Result& result);
 
 }  // namespace gradgate

@@ -18,7 +18,7 @@ inline constexpr auto kSweptSizes = std::to_array<int64_t>(
 // Every swept size at once takes this value: no dimension is then 1 or whole tiles.
 inline constexpr int64_t kOddSize = 33;
 
-// Foretells a cost from the last two sizes at which it was seen, as a power of at least one.
+// Predicts a cost from the last two sizes at which it was seen, as a power of at least one.
 class Forecast {
  public:
   Forecast(int64_t size, double cost) { Observe(size, cost); }

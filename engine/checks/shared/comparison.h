@@ -1,14 +1,14 @@
-// Holds the outputs and derivatives of one computation against another's, element by element,
-// allowing for rounding as numeric::Yardstick does. Not thread-safe.
+// Compares the outputs and derivatives of one computation with another's, element by element,
+// allowing for rounding as numeric::RoundingModel does. Not thread-safe.
 #pragma once
 
 #include <functional>
 #include <optional>
 #include <string>
 
-#include "engine/checks/finding.h"
-#include "engine/checks/point.h"
-#include "engine/numeric/yardstick.h"
+#include "engine/checks/shared/finding.h"
+#include "engine/checks/shared/point.h"
+#include "engine/numeric/rounding_model.h"
 
 namespace gradgate {
 
@@ -35,7 +35,7 @@ class Comparison {
   static Sample SampleNear(Point& point, std::optional<numeric::Direction> direction,
                            numeric::Random& random);
 
-  // `truth` may be the point's subject itself. `peer` gives a sound implementation in the subject's
+  // `truth` may be the point's subject itself. `peer` gives a correct implementation in the subject's
   // types, or null.
   Comparison(Point& point, Evaluator& truth, Sample sample, uint64_t seed,
              const std::function<Evaluator*()>& peer = nullptr);
@@ -46,18 +46,18 @@ class Comparison {
 
   // The subject's outputs and derivatives in one vector: from a plain call, or from those given.
   Vector Observe() { return Observe(subject_, sample_); }
-  Vector Join(const Tensors& outputs, const Tensors& derivatives) const;
+  Vector Join(const Arrays& outputs, const Arrays& derivatives) const;
 
   // A failure reads "output[3] is 1 <ours>, but 2 ± 0.1 <theirs>".
-  Finding Judge(const Vector& observed, Part part, const std::string& ours,
+  Finding Compare(const Vector& observed, Part part, const std::string& ours,
                 const std::string& theirs);
-  double Resolution(Part part) { return yardstick_.Resolution(RangeOf(part)); }
+  double Resolution(Part part) { return rounding_.Resolution(RangeOf(part)); }
 
  private:
   numeric::Blocks DescribeBlocks() const;
-  numeric::Yardstick::Options YardstickOptions(const Point& point, Evaluator& truth,
+  numeric::RoundingModel::Options RoundingModelOptions(Point& point, Evaluator& truth,
                                                const std::function<Evaluator*()>& peer);
-  numeric::Yardstick::Sampler SamplerOf(Evaluator& evaluator);
+  numeric::RoundingModel::Sampler SamplerOf(Evaluator& evaluator);
   Vector Observe(Evaluator& evaluator, const Sample& sample) const;
   numeric::Range RangeOf(Part part) const;
   bool TruthOverflows() const;
@@ -66,11 +66,11 @@ class Comparison {
   const Sample sample_;
   const numeric::Blocks blocks_;
   const Vector truth_;
-  numeric::Yardstick yardstick_;
+  numeric::RoundingModel rounding_;
 };
 
 // The inputs at x and, for a cotangent v, the upstream gradients, by name.
-std::map<std::string, at::Tensor> Evidence(const Evaluator& evaluator, const numeric::Vector& x,
+std::map<std::string, ArrayPtr> TensorsToSave(const Evaluator& evaluator, const numeric::Vector& x,
                                            const numeric::Vector& v);
 
 }  // namespace gradgate

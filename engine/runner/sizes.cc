@@ -1,4 +1,4 @@
-#include "engine/checks/sizes.h"
+#include "engine/runner/sizes.h"
 
 #include <algorithm>
 #include <cmath>

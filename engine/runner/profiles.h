@@ -10,7 +10,7 @@ namespace gradgate {
 
 struct Profile {
   const char* name;
-  // Whether it has anything to say about this input.
+  // Whether it changes this input.
   bool (*applies)(const Input&);
   // Rewrites the input's values, given as a flat vector.
   void (*rewrite)(const Input&, const numeric::Vector&, numeric::Random&);
@@ -21,6 +21,6 @@ struct Profile {
 extern const std::array<Profile, 6> kProfiles;
 
 // Returns whether any input changed.
-bool Apply(const Profile& profile, Instance& instance, numeric::Random& random);
+bool Apply(Framework& framework, const Profile& profile, Instance& instance, numeric::Random& random);
 
 }  // namespace gradgate

@@ -1,0 +1,115 @@
+// One instance at one set of values, with the other computations that it can be compared with.
+// Those are made on first use. Not thread-safe.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "engine/checks/shared/finding.h"
+#include "engine/evaluation/evaluator.h"
+
+namespace gradgate {
+
+// Which of a case's points this is.
+enum class Probe {
+  kDeclared,  // The case as its author wrote it, which must get a verdict.
+  kSize,      // At a swept size.
+  kProfile,   // At other values.
+};
+
+// What kind of values and sizes a point has.
+struct PointTraits {
+  Probe probe = Probe::kDeclared;
+  // A swept size is 3 or less. Normalising so few numbers magnifies rounding without bound, and
+  // also any epsilon that depends on the dtype. So a narrow type is not compared with a wider one.
+  bool tiny = false;
+  // The values span many magnitudes.
+  bool wide_values = false;
+  // Errors in an entry of a derivative below this are ignored.
+  double negligible = 0;
+};
+
+// How much a check does at a point.
+struct CheckOptions {
+  // Compare every Jacobian entry.
+  bool exhaustive = false;
+  // Require PyTorch's own operators to sum 16-bit gradients in float32, which several do not.
+  bool thorough = false;
+  // Also try the gradient with only some inputs requiring grad, and only some outputs used.
+  bool subsets = false;
+  // Spend further calls on describing a failure.
+  bool explain = true;
+  // Whether a failure is a known issue. A check with several parts goes on after one that is.
+  std::function<bool(const Finding&)> is_known = [](const Finding&) { return false; };
+};
+
+// How to get a twin of the subject: the same case in another dtype, or on another device.
+struct TwinSource {
+  // Whether the subject may be called with inputs of this real type.
+  std::function<bool(Dtype)> accepts = [](Dtype) { return true; };
+  // Builds and binds the case again, with the same values. May be empty.
+  std::function<Instance(Dtype, const Device&)> rebuild;
+  // The function rounds to the dtype that it was built for, whatever it is given. Derived points
+  // inherit this: a gradient always has its input's dtype, so they could not find it out.
+  bool built_for_dtype = false;
+};
+
+class Point {
+ public:
+  Point(std::unique_ptr<Evaluator> subject, PointTraits traits, TwinSource twins);
+
+  Evaluator& subject() { return *subject_; }
+  const PointTraits& traits() const { return traits_; }
+  const TwinSource& twins() const { return twins_; }
+  CheckOptions& options() { return options_; }
+
+  // All differentiable inputs are float64 or complex128.
+  bool exact() const { return subject_->signature().narrowest_input() == Dtype::kFloat64; }
+
+  // The subject at the same values in float64 or, failing that, float32. Null if it is exact
+  // already, or takes no wider type.
+  Evaluator* wide();
+  // The reference in the subject's types. Null if there is none; throws if it fails.
+  Evaluator* reference();
+  // The reference at its most exact. Null if there is none; throws if it fails.
+  Evaluator* best_reference();
+  // The subject on the CPU, at its most exact. Null if it is there already, or runs only where it
+  // is.
+  Evaluator* on_cpu();
+
+  // The point of another function of the same subject, such as its gradient: `wrap` is applied to
+  // every version of the function, and `inputs` replace the instance's.
+  Point Derive(std::vector<Input> inputs, const std::function<Function(Function)>& wrap,
+               const Evaluator::Options& options);
+
+  // The same for each run, and for each check whatever others run.
+  numeric::Random RandomFor(uint64_t purpose) const;
+
+ private:
+  using Lazy = std::optional<std::unique_ptr<Evaluator>>;
+
+  // `instance` at this point's values, converted. Null if it refuses them.
+  std::unique_ptr<Evaluator> Converted(Instance instance, Dtype type,
+                                       const Device& device) const;
+  std::unique_ptr<Evaluator> Rebuilt(Dtype type, const Device& device) const;
+  std::unique_ptr<Evaluator> Widened(Dtype type);
+  Instance ReferenceInstance() const;
+  const Device& device() const { return subject_->signature().device(); }
+
+  std::unique_ptr<Evaluator> subject_;
+  PointTraits traits_;
+  TwinSource twins_;
+  CheckOptions options_;
+  Lazy wide_, reference_, wide_reference_, on_cpu_;
+};
+
+// Whether a random subject's two versions seem to have drawn the same numbers.
+bool SameDraws(Evaluator& a, Evaluator& b);
+
+// Whether `reference` has its own copy of that parameter of `subject`, and ignores the one that it
+// is given. `block` is a block of x.
+bool HasOwnParameter(const Evaluator& reference, const Evaluator& subject, size_t block);
+
+}  // namespace gradgate
