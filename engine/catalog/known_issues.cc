@@ -188,6 +188,11 @@ std::vector<KnownIssues::Fault> KnownIssues::Table() {
         .explains = Raises(kNllLayoutError)}},
       {{"nn.MultiMarginLoss/empty_batch"}, UnwrittenSum("MultiMarginLoss", {0})},
       {{"nn.MultiLabelMarginLoss/empty_batch"}, UnwrittenSum("MultiLabelMarginLoss", {0, 3})},
+      {{"nn.TransformerEncoderLayer/fused_mask"},
+       {.about = "in inference, TransformerEncoderLayer takes a float src_mask as a boolean one: a "
+                 "mask of ones gives NaN, though it should change nothing",
+        .reproduces = FusedLayerTakesMaskAsBoolean,
+        .explains = NotFinite}},
       {{"nn.SoftMarginLoss/*"},
        Overflow("soft_margin_loss with target 1 is inf, and its gradient NaN, at -100 in float32 "
                 "and at -800 in float64",

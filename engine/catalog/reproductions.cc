@@ -96,6 +96,18 @@ bool EmptySumIsUnwritten(const std::string& module, const Ints& labels) {
   return std::isnan(loss.Forward({Zeros({0, 3}), Zeros(labels, Dtype::kInt64)}).item());
 }
 
+// A constant that is added to all scores should change nothing. As a boolean it hides every key.
+bool FusedLayerTakesMaskAsBoolean() {
+  const Module layer("TransformerEncoderLayer", {2, 2, 2},
+                     {{"batch_first", true}, {"dtype", Dtype::kFloat64}});
+  layer.SetTraining(false);
+  const GradMode off(false);
+  const auto total = [&](double added) {
+    return layer.Forward({Zeros({1, 2, 2}), Zeros({2, 2}) + added}).sum().item();
+  };
+  return std::isfinite(total(0)) && std::isnan(total(1));
+}
+
 bool MishSecondDerivativeOverflows() {
   const Tensor x = Leaf(Values({800}));
   return std::isnan(Gradient(Gradient(Module("Mish").Forward({x}), x), x).item());

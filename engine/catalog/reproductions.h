@@ -18,6 +18,7 @@ bool EmbeddingBagMiscountsUses();
 
 // Wrong values. `labels` is the shape of the target.
 bool EmptySumIsUnwritten(const std::string& module, const Ints& labels);
+bool FusedLayerTakesMaskAsBoolean();
 
 // Overflows.
 bool MishSecondDerivativeOverflows();

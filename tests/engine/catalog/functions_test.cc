@@ -77,7 +77,7 @@ TEST(Catalog, EveryModulesReferenceCallsOnlyPrimitives) {
       "eq ge gt le lt ne logical_and logical_not where "
       "amax any argmax argsort cumsum sum "
       "gather index_add index_copy index_select masked_select take "
-      "cat chunk expand expand_as flatten movedim narrow permute reshape reshape_as select "
+      "cat chunk expand expand_as flatten flip movedim narrow permute reshape reshape_as select "
       "squeeze stack t transpose unbind unflatten unsqueeze view "
       "arange bernoulli_ clone detach new_empty new_ones new_zeros to uniform_",
       ' ');
