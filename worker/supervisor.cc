@@ -6,7 +6,6 @@
 #include <map>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "common/frames.h"
@@ -54,12 +53,14 @@ std::string ExitText(int status, const std::string& stage) {
   return absl::StrCat("exited with status ", status, " in ", stage);
 }
 
-// An executor that cannot use its Python or PyTorch prints one line and exits with status 1.
+// An executor that cannot use its Python or PyTorch prints one line and exits with status 1. An old
+// PyTorch may print warnings before that line.
 absl::Status StartUpError(const v1::Result& failure) {
   const std::string_view output = absl::StripAsciiWhitespace(failure.output());
+  const std::string_view last_line = output.substr(output.rfind('\n') + 1);
   if (failure.message() == ExitText(1, kStartUp) && !output.empty() &&
-      !absl::StrContains(output, '\n')) {
-    return absl::FailedPreconditionError(output);
+      (last_line == output || last_line.starts_with("gradgate needs "))) {
+    return absl::FailedPreconditionError(last_line);
   }
   return absl::FailedPreconditionError(absl::StrCat(
       "the executor did not start: ", failure.message(), output.empty() ? "" : "\n", output));

@@ -32,8 +32,9 @@ def without_pytorch(cli):
 def with_old_pytorch(cli):
     torch = cli.folder / "old/torch"
     torch.mkdir(parents=True)
-    for name in ("__init__.py", "version.py"):
-        (torch / name).write_text("__version__ = '2.5.1+cpu'")
+    (torch / "__init__.py").write_text(
+        "import warnings; warnings.warn('no NumPy'); __version__ = '2.5.1+cpu'"
+    )
     path = shlex.quote(str(torch.parent))
     return interpreter(cli, f'PYTHONPATH={path} exec {PYTHON} -S "$@"'), "2.5.1"
 
