@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 #include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/grpcpp.h>
 #include <grpcpp/impl/client_unary_call.h>
 
 #include "tests/server/stores.h"
