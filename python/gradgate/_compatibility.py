@@ -8,7 +8,7 @@ OLDEST_TORCH = (2, 6)
 def require_torch() -> None:
     """Imports torch, or raises an ImportError of one line."""
     needed = f"gradgate needs PyTorch {OLDEST_TORCH[0]}.{OLDEST_TORCH[1]} or later"
-    cure = "Install it there, or choose another interpreter with --python PATH."
+    cure = "Install it there, or name another interpreter."
     try:
         import torch
     except ModuleNotFoundError as error:

@@ -13,7 +13,7 @@ def main() -> None:
     if sys.version_info < (3, 10):  # noqa: UP036
         sys.exit(
             f"gradgate needs Python 3.10 or later, and {sys.executable} is"
-            f" {sys.version.split()[0]}. Choose another interpreter with --python PATH."
+            f" {sys.version.split()[0]}. Name another interpreter."
         )
     # A crash prints where it happened, and so does a timeout, which the worker signals.
     faulthandler.enable()

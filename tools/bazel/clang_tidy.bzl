@@ -5,7 +5,7 @@ load("@prefix//:paths.bzl", "GCC_DIR", "LIBRARIES", "LINTERS")
 def _flags(ctx, compilation):
     flags = ctx.actions.args()
     flags.add_all([
-        "-std=c++20",
+        "-std=c++23",
         # The default configuration would search the linters' prefix, which has other libraries.
         "--no-default-config",
         "--gcc-install-dir=" + GCC_DIR,

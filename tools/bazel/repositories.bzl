@@ -104,8 +104,10 @@ def _cuda_repository_impl(ctx):
     nvcc = ctx.getenv("GRADGATE_NVCC")
     command, linkopts = [], []
     if nvcc:
+        # nvcc has no newer standard.
+        command = [nvcc, "-std=c++20", "-O3", "-ccbin", _prefix(ctx, "GRADGATE_NVCC_HOST") + "/bin/g++"]
+
         # Machine code for Ampere and Hopper, and PTX for what comes after.
-        command = [nvcc, "-std=c++20", "-O3", "-ccbin", _prefix(ctx, "GRADGATE_LIBRARIES") + "/bin/g++"]
         command += ["-Xcompiler=-fPIC", "-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_90,code=sm_90", "-gencode=arch=compute_90,code=compute_90"]
         ctx.file("probe.cu", "#include <string>\n")
         probe = ctx.execute(command + ["--verbose", "-c", "probe.cu"])

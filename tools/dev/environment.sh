@@ -58,7 +58,8 @@ create_prefix() {
     export MAMBA_ROOT_PREFIX=$cache/mamba
   fi
   PIP_COMPILE=0 PIP_ROOT_USER_ACTION=ignore CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
-    "$installer" env create --quiet --prefix "$prefix" --file "$file"
+    "$installer" env create --quiet --prefix "$prefix" --file "$file" ||
+    die "could not install $1; to see why, run: $installer env create --dry-run --prefix $prefix --file $file"
 }
 
 # Installs the requirements in the pin file $1 for the pinned interpreter, into the folder that is
@@ -76,13 +77,13 @@ precompile_headers() {
   mkdir -p "$1/precompiled.h.gch"
   cp "$pins/precompiled.h" "$1"
   # The flags of Bazel's `opt` mode and of .bazelrc that change the generated code.
-  flags=(-std=c++20 -fPIC -fstack-protector -fno-omit-frame-pointer -ffunction-sections -fdata-sections -DNDEBUG)
+  flags=(-std=c++23 -fPIC -fstack-protector -fno-omit-frame-pointer -ffunction-sections -fdata-sections -DNDEBUG)
   for level in "0 -U_FORTIFY_SOURCE" "1 -D_FORTIFY_SOURCE=1" "2 -D_FORTIFY_SOURCE=1"; do
     echo "-O$level -o O${level%% *}"
   done | (cd "$1/precompiled.h.gch" && xargs -L 1 -P 0 "$libraries/bin/g++" "${flags[@]}" -x c++-header ../precompiled.h)
 }
 
-# Sets `libraries`, `tools` and `linters` to their prefixes, and creates what a build needs.
+# Sets `libraries`, `tools`, `linters` and `nvcc_host` to their prefixes, and creates what a build needs.
 set_up() {
   [[ $(uname -sm) == "Linux x86_64" ]] || die "gradgate builds on x86-64 Linux only"
   libraries=$(pinned_folder libraries.yml)
@@ -90,8 +91,12 @@ set_up() {
   linters=$(pinned_folder linters.yml)
   # Bazel accepts undeclared headers only from the compiler's own search path.
   precompiled=$libraries/include/$(basename "$(pinned_folder precompiled.h)")
+  # Set it empty to build without the CUDA kernels.
+  nvcc=${GRADGATE_NVCC-$(type -P nvcc || true)}
+  nvcc_host=$(pinned_folder nvcc-host.yml)
   once "$libraries" create_prefix libraries.yml
   once "$tools" create_prefix tools.yml
+  [[ -z $nvcc ]] || once "$nvcc_host" create_prefix nvcc-host.yml
   once "$precompiled" precompile_headers
 }
 
@@ -105,8 +110,7 @@ bazel() {
   [[ $command == shutdown ]] || set -- --disk_cache="$cache/actions" "$@"
   (
     cd "$root" || exit
-    # Set it empty to build without the CUDA kernels.
-    export GRADGATE_NVCC=${GRADGATE_NVCC-$(type -P nvcc)}
+    export GRADGATE_NVCC=$nvcc GRADGATE_NVCC_HOST=$nvcc_host
     export JAVA_HOME=$tools/lib/jvm CC=$libraries/bin/gcc PATH=$libraries/bin:$tools/bin:/usr/bin:/bin
     export GRADGATE_LIBRARIES=$libraries GRADGATE_LINTERS=$linters CPLUS_INCLUDE_PATH=$precompiled
     # Bazel's helpers find their libraries relative to this output root, so a second build tree

@@ -6,7 +6,7 @@
 # Fuzzes for $1 seconds. The corpus, and any input that fails, stay in the cache folder.
 fuzz() {
   local folder=$cache/fuzz seed count=0
-  local sources=(tests/fuzz/parsers.cc proto/{bundle,selector}.cc client/{request,values}.cc server/schedule/cron.cc)
+  local sources=(tests/fuzz/parsers.cc common/{bundle,selector}.cc client/{request,values}.cc server/schedule/cron.cc)
   cd "$root" || return
   set_up_linters
   bazel build --config=quiet //proto:all
@@ -18,7 +18,7 @@ fuzz() {
     count=$((count + 1))
   done
   # shellcheck disable=SC2046  # The flags are words.
-  "$linters/bin/clang" --driver-mode=g++ -std=c++20 -O1 -g1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
+  "$linters/bin/clang" --driver-mode=g++ -std=c++23 -O1 -g1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
     --no-default-config -fclang-abi-compat=17 -fuse-ld=lld -DNDEBUG \
     --gcc-install-dir="$("$libraries/bin/gcc" -print-file-name=)" \
     --sysroot="$libraries/x86_64-conda-linux-gnu/sysroot" \

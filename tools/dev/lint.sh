@@ -15,6 +15,13 @@ on_files() {
     xargs -0 --no-run-if-empty "${@:2}"
 }
 
+check_types() {
+  local packages
+  packages=$(pinned_folder type-checker.txt)
+  once "$packages" install_packages type-checker.txt || return
+  PYTHONPATH=$packages python -m mypy
+}
+
 run_linters() {
   cd "$root" || return
   set_up_linters
@@ -35,7 +42,7 @@ run_linters() {
   on_files dev .ci/run '*.sh' -- shellcheck --external-sources || status=1
   ruff format --quiet --diff || status=1
   ruff check --quiet || status=1
-  mypy || status=1
+  check_types || status=1
   bazel build --config=tidy //... || status=1
   return "$status"
 }

@@ -1,11 +1,11 @@
 # The compiler, and everything that gradgate links or imports.
+# Python and OpenSSL are the newest that these builds of PyTorch and gRPC take.
 channels: [conda-forge, nodefaults]
 dependencies:
   - cli11=2.7
   - cpp-httplib=0.43
-  - gmock=1.17
-  - gtest=1.17
-  - gxx=14.4
+  - gtest=1.18
+  - gxx=16.2
   - inja=3.5
   - libabseil=20260526
   - libgrpc=1.83
@@ -13,7 +13,6 @@ dependencies:
   - libpq=18
   - libprotobuf=7.35
   - libsqlite=3.54
-  - mypy=1.20
   - nlohmann_json=3.12
   - numpy=2.5
   - openssl=3.6
