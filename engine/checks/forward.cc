@@ -1,9 +1,9 @@
 // forward: the outputs are the reference's, the CPU's, and the same with grad mode off.
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "engine/boundary/errors.h"
 #include "engine/checks/checks.h"
 #include "engine/checks/shared/ground_truth.h"
-#include "engine/boundary/errors.h"
 
 namespace gradgate {
 namespace {
@@ -49,12 +49,14 @@ Finding WithGradModeOff(Point& point) {
                         random.Next());
   numeric::Vector observed;
   try {
-    observed = comparison.Join(subject.caller().ForwardWithoutGrad(subject.signature().Values(subject.x())), {});
+    observed = comparison.Join(
+        subject.caller().ForwardWithoutGrad(subject.signature().Values(subject.x())), {});
   } catch (const ForwardRaised&) {
     // A function that takes a gradient itself cannot run without grad.
     return Finding::Pass();
   }
-  Finding finding = comparison.Compare(observed, Part::kOutputs, "with grad mode off", "with it on");
+  Finding finding =
+      comparison.Compare(observed, Part::kOutputs, "with grad mode off", "with it on");
   // Outputs that are not finite either way are left to the other checks.
   return finding.failed() ? finding : Finding::Pass();
 }

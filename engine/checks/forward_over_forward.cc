@@ -1,10 +1,9 @@
 // forward-over-forward: the JVP along a fixed tangent has the right JVP itself.
 
+#include "engine/boundary/errors.h"
 #include "engine/checks/checks.h"
 #include "engine/checks/shared/comparison.h"
 #include "engine/checks/shared/derivatives.h"
-
-#include "engine/boundary/errors.h"
 
 namespace gradgate {
 namespace {
@@ -13,7 +12,8 @@ constexpr uint64_t kPurpose = 600;
 
 // Returns the tangents of the tracked outputs, along `tangents`: one for each input, or null.
 std::function<Function(Function)> Pushing(const Evaluator& subject, const Arrays& tangents) {
-  return [=, &framework = subject.framework(), tracked = subject.signature().tracked()](const Function& function) -> Function {
+  return [=, &framework = subject.framework(),
+          tracked = subject.signature().tracked()](const Function& function) -> Function {
     const Function on_copies = [=](Arrays duals) {
       for (size_t i = 0; i < duals.size(); ++i) {
         if (tangents[i]) duals[i] = duals[i]->Clone();
@@ -26,11 +26,11 @@ std::function<Function(Function)> Pushing(const Evaluator& subject, const Arrays
         if (along[i]) along[i] = along[i]->To(arguments[i]->type())->Clone();
       }
       const Pushed pushed = framework.PushForward(on_copies, arguments, along, /*nestable=*/true);
-      if (std::ranges::count(pushed.tangents, nullptr) == std::ssize(pushed.tangents)) throw ForwardRaised("no tangent comes out");
+      if (std::ranges::count(pushed.tangents, nullptr) == std::ssize(pushed.tangents))
+        throw ForwardRaised("no tangent comes out");
       Arrays results;
       for (const size_t k : tracked) {
-        results.push_back(pushed.tangents.at(k) ? pushed.tangents[k]
-                                                          : pushed.outputs[k]->Zeros());
+        results.push_back(pushed.tangents.at(k) ? pushed.tangents[k] : pushed.outputs[k]->Zeros());
       }
       return results;
     };
@@ -52,10 +52,11 @@ Finding CheckForwardOverForward(Point& point) {
   options.outputs.all = options.nested_forward = true;
   for (const numeric::Block& block : subject.outputs())
     options.outputs.names.push_back("tangent_" + block.name);
-  return CheckIfImplemented(point,
-                        {numeric::Direction::kForward, "second derivative", "forward-over-forward",
-                         /*functional=*/true},
-                        [&] { return point.Derive(inputs, Pushing(subject, tangents), options); });
+  return CheckIfImplemented(
+      point,
+      {numeric::Direction::kForward, "second derivative", "forward-over-forward",
+       /*functional=*/true},
+      [&] { return point.Derive(inputs, Pushing(subject, tangents), options); });
 }
 
 }  // namespace gradgate

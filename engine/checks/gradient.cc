@@ -1,11 +1,11 @@
 // gradient: backward gives the derivative of forward; also when only some inputs require grad, and
 // when only some outputs are used.
 #include "absl/strings/str_cat.h"
+#include "engine/boundary/errors.h"
 #include "engine/checks/checks.h"
 #include "engine/checks/shared/derivatives.h"
-#include "engine/evaluation/flat.h"
 #include "engine/checks/shared/ground_truth.h"
-#include "engine/boundary/errors.h"
+#include "engine/evaluation/flat.h"
 
 namespace gradgate {
 namespace {
@@ -40,7 +40,7 @@ std::vector<size_t> InputsToTry(const Evaluator& subject) {
   const std::vector<bool>& native = subject.facts().summed_by_pytorch;
   std::vector<size_t> chosen = Some(native.size());
   if (native.size() <= kMaxSubsets) return chosen;
-  
+
   for (size_t i = 0; i < native.size() && chosen.size() < kMaxCustomInputs; ++i) {
     if (!native[i] && std::ranges::count(chosen, i) == 0) chosen.push_back(i);
   }
@@ -72,20 +72,21 @@ bool InputAloneAgrees(Evaluator& subject, size_t block, const Vector& v, const V
     subject.caller().Complete(call);
     numeric::Blocks alone;
     Append(alone, "", *call.leaves[0]);
-    return Close(Flatten(subject.framework(), subject.caller().PullBack(call, subject.signature().Cotangents(v)), alone), whole,
-                 subject.inputs()[block].begin, subject.SiteFor({}).epsilon());
+    return Close(Flatten(subject.framework(),
+                         subject.caller().PullBack(call, subject.signature().Cotangents(v)), alone),
+                 whole, subject.inputs()[block].begin, subject.SiteFor({}).epsilon());
   } catch (const Raised&) {
     return false;
   }
 }
 
 // Sets `whole` to the gradient, and says whether the outputs' own gradients add up to it.
-bool OutputsAloneAgree(Evaluator& subject, const Call& call, const Vector& v,
-                       Vector& whole) {
+bool OutputsAloneAgree(Evaluator& subject, const Call& call, const Vector& v, Vector& whole) {
   const std::vector<size_t> chosen = Some(subject.signature().tracked().size());
   Arrays rest = subject.signature().Cotangents(v);
   const auto pull_back = [&](const Arrays& cotangents) {
-    return subject.signature().FlattenX(subject.caller().PullBack(call, cotangents, chosen.empty() ? Backward::kFree : Backward::kRetain));
+    return subject.signature().FlattenX(subject.caller().PullBack(
+        call, cotangents, chosen.empty() ? Backward::kFree : Backward::kRetain));
   };
   whole = pull_back(rest);
   if (chosen.empty()) return true;
@@ -93,7 +94,8 @@ bool OutputsAloneAgree(Evaluator& subject, const Call& call, const Vector& v,
     std::vector<Vector> parts;
     for (const size_t block : chosen) {
       Arrays only(rest.size());
-      std::swap(only[subject.signature().tracked()[block]], rest[subject.signature().tracked()[block]]);
+      std::swap(only[subject.signature().tracked()[block]],
+                rest[subject.signature().tracked()[block]]);
       parts.push_back(pull_back(only));
     }
     if (chosen.size() < subject.signature().tracked().size()) parts.push_back(pull_back(rest));
@@ -133,7 +135,8 @@ Finding CheckOneInput(Point& point, size_t block) {
 
 Finding CheckOneOutput(Point& point, size_t block) {
   Evaluator& subject = point.subject();
-  const auto select = [output = subject.signature().tracked()[block]](const Function& function) -> Function {
+  const auto select =
+      [output = subject.signature().tracked()[block]](const Function& function) -> Function {
     return [=](const Arrays& arguments) { return Arrays{function(arguments).at(output)}; };
   };
   return With(CheckDerived([&] {
@@ -144,7 +147,8 @@ Finding CheckOneOutput(Point& point, size_t block) {
 
 Finding CheckSubsets(Point& point) {
   Evaluator& subject = point.subject();
-  if (subject.signature().varied().size() < 2 && subject.signature().tracked().size() < 2) return {};
+  if (subject.signature().varied().size() < 2 && subject.signature().tracked().size() < 2)
+    return {};
   numeric::Random random = point.RandomFor(kPurpose);
   const Vector v = Comparison::SampleAt(point, Direction::kReverse, random).w;
   Vector whole;
@@ -168,7 +172,7 @@ Finding CheckSurrogate(Point& point) {
         "the gradient is declared not to be the derivative, and there is no reference");
   }
   return CompareWithTruth(point, {reference, "in the reference"}, Direction::kReverse,
-                     {Comparison::Part::kDerivatives});
+                          {Comparison::Part::kDerivatives});
 }
 
 }  // namespace

@@ -4,11 +4,10 @@
 #include <optional>
 
 #include "absl/strings/str_cat.h"
+#include "engine/boundary/errors.h"
 #include "engine/checks/checks.h"
 #include "engine/checks/shared/comparison.h"
-
 #include "engine/checks/shared/layouts.h"
-#include "engine/boundary/errors.h"
 
 namespace gradgate {
 namespace {
@@ -16,7 +15,8 @@ namespace {
 using Part = Comparison::Part;
 
 constexpr uint64_t kPurpose = 700;
-// Inputs are varied one at a time too, up to this many: a kernel may assume that two have the same strides.
+// Inputs are varied one at a time too, up to this many: a kernel may assume that two have the same
+// strides.
 constexpr size_t kMaxSingleInputs = 4;
 // Up to this relative error, the order of summing equal rows can explain a difference.
 constexpr double kSlightError = 0.05;
@@ -53,10 +53,12 @@ class LayoutCheck {
     for (size_t i = 0; i < inputs.size(); ++i) {
       const bool own = inputs[i].origin == Input::Origin::kParameter ||
                        inputs[i].origin == Input::Origin::kBuffer;
-      if (!inputs[i].pinned && (!own || layout.for_parameters) && inputs[i].value->dense()) free.push_back(i);
+      if (!inputs[i].pinned && (!own || layout.for_parameters) && inputs[i].value->dense())
+        free.push_back(i);
     }
     std::vector<std::vector<size_t>> sets(1);
-    for (size_t n = 0; free.size() > 1 && n < std::min(free.size(), kMaxSingleInputs); ++n) sets.push_back({free[n]});
+    for (size_t n = 0; free.size() > 1 && n < std::min(free.size(), kMaxSingleInputs); ++n)
+      sets.push_back({free[n]});
     if (!free.empty()) sets.push_back(free);
     return sets;
   }
@@ -113,7 +115,7 @@ class LayoutCheck {
   }
 
   Finding Compare(Comparison& comparison, Arrays values, const Arrays& cotangents,
-                const std::string& when) {
+                  const std::string& when) {
     const Call call = subject_.caller().Forward(std::move(values));
     const std::string otherwise = "when contiguous";
     Finding outputs =
@@ -121,8 +123,9 @@ class LayoutCheck {
     // Random numbers are drawn in the order of memory.
     if (outputs.failed()) return subject_.facts().random ? Finding() : outputs;
     try {
-      return comparison.Compare(comparison.Join(call.outputs, subject_.caller().PullBack(call, cotangents)),
-                              Part::kDerivatives, when, otherwise);
+      return comparison.Compare(
+          comparison.Join(call.outputs, subject_.caller().PullBack(call, cotangents)),
+          Part::kDerivatives, when, otherwise);
     } catch (const DerivativeRaised& error) {
       return Finding::Fail(absl::StrCat("backward raises ", when, ": ", error.what()));
     }
@@ -130,7 +133,8 @@ class LayoutCheck {
 
   Comparison::Sample SampleOf(const Arrays& values, const Arrays& cotangents) const {
     const Signature& signature = subject_.signature();
-    return {signature.FlattenX(signature.Varied(values)), sample_.direction, signature.FlattenY(cotangents)};
+    return {signature.FlattenX(signature.Varied(values)), sample_.direction,
+            signature.FlattenY(cotangents)};
   }
 
   Point& point_;

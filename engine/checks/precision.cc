@@ -34,7 +34,8 @@ Finding CheckPrecision(Point& point) {
   if (!finding.passed() || !HasOwnLongSum(point.subject())) return finding;
   // A 16-bit sum of positive terms stops growing, which is easier to see than its error on terms
   // of either sign.
-  Finding stalled = CompareWithTruth(point, *wider, kReverse, {Part::kDerivatives}, /*one_sign=*/true);
+  Finding stalled =
+      CompareWithTruth(point, *wider, kReverse, {Part::kDerivatives}, /*one_sign=*/true);
   if (!stalled.failed()) return finding;
   stalled.message += "\nThis happens when the upstream gradient is positive throughout.";
   return stalled;

@@ -1,13 +1,9 @@
 // purity: a call changes none of its arguments behind autograd, and shares no state with another.
 
-
-
-
 #include "absl/strings/str_format.h"
+#include "engine/boundary/errors.h"
 #include "engine/checks/checks.h"
 #include "engine/checks/shared/comparison.h"
-
-#include "engine/boundary/errors.h"
 
 namespace gradgate {
 namespace {
@@ -92,9 +88,11 @@ class PurityCheck {
         watched.emplace_back("`" + inputs_[i].name + "`", call.arguments[i]);
     }
     for (size_t k = 0; k < cotangents.size(); ++k) {
-      watched.emplace_back("the forward's " + subject_.signature().results()[k].name, call.outputs.at(k));
+      watched.emplace_back("the forward's " + subject_.signature().results()[k].name,
+                           call.outputs.at(k));
       if (cotangents[k])
-        watched.emplace_back("the upstream gradient of " + subject_.signature().results()[k].name, cotangents[k]);
+        watched.emplace_back("the upstream gradient of " + subject_.signature().results()[k].name,
+                             cotangents[k]);
     }
     subject_.caller().PullBack(call, cotangents);
     for (const Watched& tensor : watched) {
@@ -131,20 +129,22 @@ class PurityCheck {
     const Call call = subject_.Forward(sample_.x);
     Arrays gradients;
     try {
-      subject_.caller().PullBack(call, subject_.signature().Cotangents(sample_.w), Backward::kRetain);
+      subject_.caller().PullBack(call, subject_.signature().Cotangents(sample_.w),
+                                 Backward::kRetain);
       gradients = subject_.caller().PullBack(call, subject_.signature().Cotangents(sample_.w));
     } catch (const DerivativeRaised&) {
       // A backward may refuse to run twice.
       return {};
     }
     return Compare(comparison_, comparison_.Join(call.outputs, gradients),
-                 "in a second backward of one graph", "in the first");
+                   "in a second backward of one graph", "in the first");
   }
 
   // Two calls are alive at once, as when a module is used twice in a model, and share its state.
   Finding Interleaved() {
     Arrays ours = subject_.signature().Values(sample_.x);
-    Arrays theirs = subject_.signature().Values(sample_.x, subject_.SiteFor({}).DrawDirection(random_), 0.5);
+    Arrays theirs =
+        subject_.signature().Values(sample_.x, subject_.SiteFor({}).DrawDirection(random_), 0.5);
     for (size_t i = 0; i < inputs_.size(); ++i) {
       if (inputs_[i].pinned || inputs_[i].origin == Input::Origin::kBuffer) theirs[i] = ours[i];
     }
@@ -154,17 +154,18 @@ class PurityCheck {
       Call second = subject_.caller().Prepare(std::move(theirs));
       subject_.caller().Complete(second, /*other_draws=*/true);
       gradients = subject_.caller().PullBack(first, subject_.signature().Cotangents(sample_.w));
-      subject_.caller().PullBack(second, subject_.signature().Cotangents(random_.Signed(sample_.w.size(), 1)));
+      subject_.caller().PullBack(
+          second, subject_.signature().Cotangents(random_.Signed(sample_.w.size(), 1)));
     } catch (const Raised&) {
       // Either the other values were refused, or autograd's own version check raised.
       return {};
     }
     return Compare(comparison_, comparison_.Join(first.outputs, gradients),
-                 "when another call comes between forward and backward", "otherwise");
+                   "when another call comes between forward and backward", "otherwise");
   }
 
   static Finding Compare(Comparison& comparison, const numeric::Vector& observed,
-                       const std::string& ours, const std::string& theirs) {
+                         const std::string& ours, const std::string& theirs) {
     Finding outputs = comparison.Compare(observed, Part::kOutputs, ours, theirs);
     if (outputs.failed()) return outputs;
     return Combine(outputs, comparison.Compare(observed, Part::kDerivatives, ours, theirs));

@@ -49,7 +49,8 @@ Finding CheckSecondOrder(Point& point) {
   const Arrays cotangents =
       subject.signature().Cotangents(Comparison::SampleAt(point, Direction::kReverse, random).w);
   for (const size_t k : subject.signature().tracked()) {
-    inputs.push_back({"grad_" + subject.signature().results()[k].name, cotangents[k], Input::Origin::kDrawn});
+    inputs.push_back(
+        {"grad_" + subject.signature().results()[k].name, cotangents[k], Input::Origin::kDrawn});
   }
   Evaluator::Options options = subject.options();
   options.outputs.all = true;
@@ -58,7 +59,7 @@ Finding CheckSecondOrder(Point& point) {
 
   Finding reverse =
       CheckIfImplemented(point, {Direction::kReverse, "second derivative", "double backward"},
-                     [&] { return point.Derive(inputs, Differentiated(subject), options); });
+                         [&] { return point.Derive(inputs, Differentiated(subject), options); });
   // A backward that is not differentiable, or is TorchScript's, may drop tangents without an error.
   if (!reverse.passed() || subject.facts().scripted) {
     return reverse;

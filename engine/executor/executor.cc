@@ -1,6 +1,5 @@
 #include "engine/executor/executor.h"
 
-
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
@@ -8,20 +7,18 @@
 #include "common/names.h"
 #include "common/text.h"
 #include "common/verdicts.h"
+#include "engine/boundary/dtypes.h"
+#include "engine/boundary/errors.h"
 #include "engine/pytorch/torch_framework.h"
 #include "engine/runner/check_case.h"
 #include "engine/runner/refusal.h"
 #include "engine/tensor/python.h"
-#include "engine/boundary/dtypes.h"
-#include "engine/boundary/errors.h"
 
 namespace gradgate {
 namespace {
 
 std::string WhySkipped(const Case& chosen, const v1::Task& task, v1::Action action) {
-  
-  if (!chosen.dtypes.empty() &&
-      std::ranges::count(chosen.dtypes, FromProto(task.dtype())) == 0) {
+  if (!chosen.dtypes.empty() && std::ranges::count(chosen.dtypes, FromProto(task.dtype())) == 0) {
     return absl::StrCat("not declared for ", Name(task.dtype()));
   }
   if (!chosen.devices.empty() && !chosen.devices.contains(task.device())) {
@@ -31,7 +28,8 @@ std::string WhySkipped(const Case& chosen, const v1::Task& task, v1::Action acti
       Selector::KindOf(task.subject()) != Selector::Kind::kPython) {
     return "only Python cases have variants";
   }
-  return !chosen.errors.empty() && action == v1::ACTION_BENCH ? "an error case has nothing to time" : "";
+  return !chosen.errors.empty() && action == v1::ACTION_BENCH ? "an error case has nothing to time"
+                                                              : "";
 }
 
 const v1::Task& TaskIn(const v1::ExecutorRequest& request) {
@@ -103,8 +101,7 @@ void Executor::List(const std::string& selector, const std::vector<Library::Matc
   for (const Library::Match& match : matches) {
     v1::Subject& subject = *outcome.add_subjects();
     subject.set_name(match.name);
-    for (const Dtype type : match.subject->default_dtypes)
-      subject.add_dtypes(ToProto(type));
+    for (const Dtype type : match.subject->default_dtypes) subject.add_dtypes(ToProto(type));
     std::set<std::string> sizes;
     for (const Case* found : match.cases) {
       if (only_timed && !found->timed) continue;
@@ -150,16 +147,19 @@ bool Executor::Perform(const v1::ExecutorRequest& request, const Case& chosen, v
   result.mutable_sizes()->insert(setting.sizes.begin(), setting.sizes.end());
   if (setting.device.is_cuda()) {
     py::Import("torch.cuda", "set_device")({setting.device.index});
-    // By default cuDNN computes float32 with ten bits, which is right for timing and not for checking.
+    // By default cuDNN computes float32 with ten bits, which is right for timing and not for
+    // checking.
     py::Import("torch.backends.cudnn").SetAttr("allow_tf32", request.has_prepare());
   }
   if (request.has_prepare()) PrepareTiming(request.prepare().side(), chosen, setting, result);
   *result.mutable_fingerprint() = timing::FingerprintOf(setting.device);
   return request.has_prepare() ||
-         CheckCase(PyTorch(), chosen, {.setting = setting, .options = options, .announce = announce_}, result);
+         CheckCase(PyTorch(), chosen,
+                   {.setting = setting, .options = options, .announce = announce_}, result);
 }
 
-void Executor::PrepareTiming(int side, const Case& chosen, const Setting& setting, v1::Result& result) {
+void Executor::PrepareTiming(int side, const Case& chosen, const Setting& setting,
+                             v1::Result& result) {
   try {
     timings_.Prepare(side, chosen, setting, setup_.options(), result);
   } catch (const Unavailable& unavailable) {

@@ -4,9 +4,9 @@
 #include <functional>
 #include <string>
 
-#include "proto/job.pb.h"
 #include "engine/executor/library.h"
 #include "engine/timing/active_timings.h"
+#include "proto/job.pb.h"
 
 namespace gradgate {
 

@@ -7,9 +7,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/names.h"
+#include "engine/boundary/errors.h"
 #include "engine/catalog/catalog.h"
 #include "engine/operators/operator.h"
-#include "engine/boundary/errors.h"
 
 namespace gradgate {
 namespace {
@@ -44,7 +44,7 @@ absl::StatusOr<std::vector<Subject>> Library::Load(const Selector& selector) con
                      OperatorSubject(selector.subject, {inputs.begin(), inputs.end()}));
     return std::vector{std::move(subject)};
   }
-  
+
   try {
     return load_file_(setup_.files().at(selector.file));
   } catch (const std::exception& error) {

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "proto/job.pb.h"
 #include "common/selector.h"
 #include "engine/boundary/subject.h"
+#include "proto/job.pb.h"
 
 namespace gradgate {
 

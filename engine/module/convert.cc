@@ -20,7 +20,9 @@ std::set<T> SetOf(const std::vector<T>& items) {
   return {items.begin(), items.end()};
 }
 
-std::vector<Dtype> DtypesFrom(const py::Object& dtypes) { return ListFrom(dtypes, &py::Object::AsDtype); }
+std::vector<Dtype> DtypesFrom(const py::Object& dtypes) {
+  return ListFrom(dtypes, &py::Object::AsDtype);
+}
 
 Function FunctionFrom(py::Object callable) {
   return callable.defined() ? Wrap(PythonFunction{std::move(callable)}) : nullptr;
@@ -64,28 +66,37 @@ py::Object ToPython(const Setting& setting) {
   for (const auto& [name, value] : setting.sizes) sizes.SetItem(name, value);
   const auto maker = std::make_shared<Maker>(setting);
   const py::Object draw = py::Function([maker](const py::Objects& given) {
-    const Input drawn = maker->Draw("", given.at(0).AsInts(), {given.at(1).AsDouble(), given.at(2).AsDouble()});
+    const Input drawn =
+        maker->Draw("", given.at(0).AsInts(), {given.at(1).AsDouble(), given.at(2).AsDouble()});
     return py::Tuple({Unwrap(drawn.value), py::Tuple({drawn.bounds.low, drawn.bounds.high})});
   });
-  const py::Object convert = py::Function([maker](const py::Objects& given) { return maker->Convert(Tensor(given.at(0))); });
+  const py::Object convert = py::Function(
+      [maker](const py::Objects& given) { return maker->Convert(Tensor(given.at(0))); });
   // The seed is unsigned, which a signed integer could not carry.
   const py::Object seed = py::Import("builtins", "int")({std::to_string(setting.seed)});
-  return py::Import("gradgate._model", "Setting")({setting.dtype, setting.device, setting.training, setting.variant, sizes, seed, draw, convert});
+  return py::Import("gradgate._model", "Setting")({setting.dtype, setting.device, setting.training,
+                                                   setting.variant, sizes, seed, draw, convert});
 }
 
 }  // namespace
 
-std::vector<std::string> StringsFrom(const py::Object& strings) { return ListFrom(strings, &py::Object::AsString); }
+std::vector<std::string> StringsFrom(const py::Object& strings) {
+  return ListFrom(strings, &py::Object::AsString);
+}
 
 Case CaseFrom(const py::Object& description) {
-  Case converted{.name = description.Attr("name").AsString(),
-                 .build = [build = description.Attr("build")](const Setting& setting) { return InstanceFrom(build({ToPython(setting)})); },
-                 .dtypes = DtypesFrom(description.Attr("dtypes")),
-                 .devices = SetOf(StringsFrom(description.Attr("devices"))),
-                 .known_issues = ListFrom(description.Attr("known_issues"), KnownIssueFrom)};
-  if (const py::Object raises = description.Attr("raises"); raises.defined()) converted.errors = {raises.AsString()};
+  Case converted{
+      .name = description.Attr("name").AsString(),
+      .build = [build = description.Attr("build")](
+                   const Setting& setting) { return InstanceFrom(build({ToPython(setting)})); },
+      .dtypes = DtypesFrom(description.Attr("dtypes")),
+      .devices = SetOf(StringsFrom(description.Attr("devices"))),
+      .known_issues = ListFrom(description.Attr("known_issues"), KnownIssueFrom)};
+  if (const py::Object raises = description.Attr("raises"); raises.defined())
+    converted.errors = {raises.AsString()};
   const py::Object sizes = description.Attr("sizes");
-  for (const py::Object& name : sizes.Items()) converted.sizes.push_back({name.AsString(), sizes.Item(name).AsInt()});
+  for (const py::Object& name : sizes.Items())
+    converted.sizes.push_back({name.AsString(), sizes.Item(name).AsInt()});
   return converted;
 }
 

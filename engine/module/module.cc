@@ -1,4 +1,6 @@
 // gradgate._engine: the engine, inside the user's own interpreter. _engine.pyi has the signatures.
+#include "kernels/rnn/module.h"
+
 #include <Python.h>
 
 #include <stdexcept>
@@ -10,7 +12,6 @@
 #include "engine/module/convert.h"
 #include "engine/pytorch/torch_framework.h"
 #include "engine/runner/check_case.h"
-#include "kernels/rnn/module.h"
 
 namespace gradgate {
 namespace {

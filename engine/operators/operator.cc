@@ -1,13 +1,12 @@
 #include "engine/operators/operator.h"
 
-
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "engine/pytorch/torch_array.h"
 #include "common/names.h"
 #include "engine/operators/schema.h"
+#include "engine/pytorch/torch_array.h"
 
 namespace gradgate {
 namespace {
@@ -37,16 +36,20 @@ std::vector<int64_t> SweptShape(const Arguments& arguments) {
 void Collect(const py::Object& value, Tensors& tensors) {
   if (value.IsInstance(Torch("Tensor"))) {
     tensors.emplace_back(value);
-  } else if (value.IsInstance(py::Import("builtins", "list")) || value.IsInstance(py::Import("builtins", "tuple"))) {
+  } else if (value.IsInstance(py::Import("builtins", "list")) ||
+             value.IsInstance(py::Import("builtins", "tuple"))) {
     for (const py::Object& item : value.Items()) Collect(item, tensors);
   }
 }
 
-py::Object SchemaOf(const py::Object& overload) { return py::Import("gradgate._private", "schema_of")({overload}); }
+py::Object SchemaOf(const py::Object& overload) {
+  return py::Import("gradgate._private", "schema_of")({overload});
+}
 
 TensorFunction FunctionOf(const py::Object& overload, const Arguments& arguments) {
   std::vector<py::Keyword> constants;
-  for (const OperatorArgument& argument : arguments) constants.push_back({py::Name(argument.name), argument.constant});
+  for (const OperatorArgument& argument : arguments)
+    constants.push_back({py::Name(argument.name), argument.constant});
   const bool returns = SchemaOf(overload).Attr("returns").AsBool();
   return [=](const Tensors& inputs) {
     std::vector<py::Keyword> keywords = constants;
@@ -54,7 +57,8 @@ TensorFunction FunctionOf(const py::Object& overload, const Arguments& arguments
     for (size_t i = 0; i < arguments.size(); ++i) {
       const Tensors own(next, next + std::ssize(arguments[i].tensors));
       next += std::ssize(own);
-      if (arguments[i].list || !own.empty()) keywords[i].value = arguments[i].list ? py::Object(own) : py::Object(own[0]);
+      if (arguments[i].list || !own.empty())
+        keywords[i].value = arguments[i].list ? py::Object(own) : py::Object(own[0]);
     }
     Tensors outputs;
     Collect(overload.Apply({}, keywords), outputs);
@@ -125,8 +129,7 @@ absl::StatusOr<Subject> OperatorSubject(const std::string& name,
     if (std::ranges::any_of(schema.Attr("arguments").Items(), is_out)) continue;
     const auto arguments = ReadArguments(schema, inputs);
     if (!arguments.ok()) {
-      absl::StrAppend(&refusals, "\n  ", schema.AsString(), "\n    ",
-                      arguments.status().message());
+      absl::StrAppend(&refusals, "\n  ", schema.AsString(), "\n    ", arguments.status().message());
       continue;
     }
     size_t tensors = 0;

@@ -1,6 +1,5 @@
 #include "engine/operators/schema.h"
 
-
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -23,18 +22,20 @@ absl::StatusOr<py::Object> ReadScalar(const py::Object& type, std::string_view t
   const std::string kind = KindOf(type);
   const bool whole = kind == "IntType" || kind == "SymIntType" || kind == "NumberType";
   if (whole && absl::SimpleAtoi(text, &integer)) return py::Object(integer);
-  if ((kind == "FloatType" || kind == "NumberType") && absl::SimpleAtod(text, &real)) return py::Object(real);
+  if ((kind == "FloatType" || kind == "NumberType") && absl::SimpleAtod(text, &real))
+    return py::Object(real);
   if (kind == "BoolType" && absl::SimpleAtob(text, &flag)) return py::Object(flag);
   if (kind == "StringType") return py::Object(std::string(text));
   if (kind == "ScalarTypeType") {
     ASSIGN_OR_RETURN(const v1::Dtype dtype, Parse<v1::Dtype>(text));
     return py::Object(FromProto(dtype));
   }
-  return absl::InvalidArgumentError(absl::StrCat("'", text, "' is no ", type.Method("str").AsString()));
+  return absl::InvalidArgumentError(
+      absl::StrCat("'", text, "' is no ", type.Method("str").AsString()));
 }
 
-absl::Status ReadList(const py::Object& declared, const py::Object& element,
-                      std::string_view text, OperatorArgument& argument) {
+absl::Status ReadList(const py::Object& declared, const py::Object& element, std::string_view text,
+                      OperatorArgument& argument) {
   if (absl::ConsumePrefix(&text, "[") || absl::ConsumePrefix(&text, "("))
     text.remove_suffix(text.empty() ? 0 : 1);
   std::vector<std::string_view> items = absl::StrSplit(text, ',', absl::SkipWhitespace());
@@ -47,7 +48,8 @@ absl::Status ReadList(const py::Object& declared, const py::Object& element,
   }
   // As in Python, one number stands for each of an int[2].
   const py::Object length = declared.Attr("N");
-  if (items.size() == 1 && length.defined() && argument.name != "dim") items.resize(length.AsInt(), items[0]);
+  if (items.size() == 1 && length.defined() && argument.name != "dim")
+    items.resize(length.AsInt(), items[0]);
   py::Objects list;
   for (const std::string_view item : items) {
     ASSIGN_OR_RETURN(list.emplace_back(), ReadScalar(element, absl::StripAsciiWhitespace(item)));
@@ -61,9 +63,11 @@ absl::Status Read(const py::Object& declared, std::string_view text, OperatorArg
   py::Object type = declared.Attr("real_type");
   if (KindOf(type) == "OptionalType") {
     type = type.Method("getElementType");
-    if (absl::EqualsIgnoreCase(text, "none") && KindOf(type) != "StringType") return absl::OkStatus();
+    if (absl::EqualsIgnoreCase(text, "none") && KindOf(type) != "StringType")
+      return absl::OkStatus();
   }
-  if (KindOf(type) == "ListType") return ReadList(declared, type.Method("getElementType"), text, argument);
+  if (KindOf(type) == "ListType")
+    return ReadList(declared, type.Method("getElementType"), text, argument);
   if (KindOf(type) == "TensorType") {
     ASSIGN_OR_RETURN(argument.tensors.emplace_back(), TensorArgument::Parse(text));
     return absl::OkStatus();
@@ -102,7 +106,8 @@ absl::StatusOr<std::vector<OperatorArgument>> ReadArguments(const py::Object& sc
     OperatorArgument& argument = arguments.emplace_back(OperatorArgument{.name = names[i]});
     if (texts.contains(i)) {
       const absl::Status read = Read(declared[i], texts[i], argument);
-      if (!read.ok()) return absl::InvalidArgumentError(absl::StrCat("`", names[i], "`: ", read.message()));
+      if (!read.ok())
+        return absl::InvalidArgumentError(absl::StrCat("`", names[i], "`: ", read.message()));
     } else if (KindOf(declared[i].Attr("type")) != "OptionalType") {
       return absl::InvalidArgumentError(absl::StrCat("`", names[i], "` needs an --input"));
     }

@@ -1,7 +1,6 @@
 // What was typed after --input, read against one overload's schema.
 #pragma once
 
-
 #include <string>
 #include <vector>
 

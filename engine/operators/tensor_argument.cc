@@ -1,6 +1,5 @@
 #include "engine/operators/tensor_argument.h"
 
-
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -83,12 +82,14 @@ Input TensorArgument::Make(std::string name, const std::vector<int64_t>& sizes,
   if (values) {
     const Tensor given = EmptyFloat64(shape);
     std::ranges::copy(*values, given.data<double>());
-    value = floating ? maker.Convert(given) : given.to(maker.Convert(given).device(), Dtype::kInt64);
+    value =
+        floating ? maker.Convert(given) : given.to(maker.Convert(given).device(), Dtype::kInt64);
   } else if (floating) {
     input = maker.Draw(std::move(name), sizes, bounds);
     value = Unwrap(input.value);
   } else if (kind == Kind::kInteger) {
-    value = maker.Integers(sizes, std::llround(bounds.high - bounds.low) + 1) + static_cast<int64_t>(bounds.low);
+    value = maker.Integers(sizes, std::llround(bounds.high - bounds.low) + 1) +
+            static_cast<int64_t>(bounds.low);
   } else {
     value = maker.Integers(sizes, 2);
   }

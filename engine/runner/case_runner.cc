@@ -46,7 +46,8 @@ std::string LocationText(const Location& location) {
   return location.profile != nullptr ? absl::StrCat(text, " with ", location.profile->name) : text;
 }
 
-void FillResult(const CheckEntry& check, const Finding& finding, const Location& location, v1::CheckResult& result) {
+void FillResult(const CheckEntry& check, const Finding& finding, const Location& location,
+                v1::CheckResult& result) {
   std::string message = finding.message;
   if (finding.failed()) {
     result.mutable_sizes()->insert(location.sizes.begin(), location.sizes.end());
@@ -92,19 +93,22 @@ bool CaseRunner::Wanted(const Filter& filter) const {
       records_, [&](const Record& record) { return !record.settled && filter(*record.check); });
 }
 
-bool CaseRunner::IsKnown(const CheckEntry& check, const Finding& failure, const Location& location) {
+bool CaseRunner::IsKnown(const CheckEntry& check, const Finding& failure,
+                         const Location& location) {
   v1::CheckResult result;
   FillResult(check, failure, location, result);
   return known_.Explain(result);
 }
 
 // What the subject raises during the check becomes its finding.
-Finding CaseRunner::RunCheck(const CheckEntry& check, Point& point, const Location& location, bool subsets, bool explain) {
+Finding CaseRunner::RunCheck(const CheckEntry& check, Point& point, const Location& location,
+                             bool subsets, bool explain) {
   point.options() = {plan_.exhaustive, plan_.thorough, subsets, explain,
                      [&](const Finding& failure) { return IsKnown(check, failure, location); }};
   const absl::Cleanup restore = [&] {
     point.options() = {};
-    // A tensor that outlives the point, as a global does, must not keep a step that was added to it.
+    // A tensor that outlives the point, as a global does, must not keep a step that was added to
+    // it.
     for (const Input& input : point.subject().instance().inputs) {
       if (input.pinned) input.source->SetData(*input.value->Clone());
     }
@@ -140,7 +144,8 @@ void CaseRunner::Visit(Point& point, const Location& location, const Filter& fil
     v1::CheckResult& counts = record.counts;
     counts.set_seconds(counts.seconds() + absl::ToDoubleSeconds(absl::Now() - start));
     counts.set_forward_calls(counts.forward_calls() + points_.counts().forward - before.forward);
-    counts.set_backward_calls(counts.backward_calls() + points_.counts().backward - before.backward);
+    counts.set_backward_calls(counts.backward_calls() + points_.counts().backward -
+                              before.backward);
     if (finding.verdict == v1::VERDICT_UNSPECIFIED) continue;
     counts.set_probes(counts.probes() + 1);
     if (!declared && !finding.failed()) {
@@ -150,14 +155,16 @@ void CaseRunner::Visit(Point& point, const Location& location, const Filter& fil
     const bool known = finding.failed() && IsKnown(check, finding, location);
     if (known && record.known) continue;
     record.known = known;
-    record.settled = known ? wholly_known : !finding.passed() && finding.verdict != v1::VERDICT_INCONCLUSIVE;
+    record.settled =
+        known ? wholly_known : !finding.passed() && finding.verdict != v1::VERDICT_INCONCLUSIVE;
     record.finding = std::move(finding);
     record.location = location;
   }
 }
 
 void CaseRunner::Announce(const CheckEntry& check, const Location& location) const {
-  if (plan_.announce) plan_.announce(absl::StrCat("the ", Name(check.kind), " check", LocationText(location)));
+  if (plan_.announce)
+    plan_.announce(absl::StrCat("the ", Name(check.kind), " check", LocationText(location)));
 }
 
 void CaseRunner::CountUnjudged(const Filter& filter) {
@@ -275,8 +282,8 @@ Finding CaseRunner::RunAt(const CheckEntry& check, const Location& location, boo
 
 void CaseRunner::ShrinkFailure(Record& record) {
   const int64_t budget = points_.counts().work + kShrinkWork;
-  const Shrunk shrunk =
-      Shrink(record.location.sizes, plan_.free_sizes, [&](const Sizes& sizes) -> std::optional<bool> {
+  const Shrunk shrunk = Shrink(
+      record.location.sizes, plan_.free_sizes, [&](const Sizes& sizes) -> std::optional<bool> {
         if (points_.counts().work > budget || absl::Now() > plan_.deadline) return std::nullopt;
         const Finding finding = RunAt(*record.check, {sizes, record.location.profile}, false);
         return finding.failed() || finding.passed() ? std::optional(finding.failed())

@@ -7,10 +7,10 @@
 #include <string>
 
 #include "absl/time/time.h"
-#include "proto/run.pb.h"
 #include "engine/runner/known_issues.h"
-#include "engine/runner/sizes.h"
 #include "engine/runner/point_factory.h"
+#include "engine/runner/sizes.h"
+#include "proto/run.pb.h"
 
 namespace gradgate {
 
@@ -67,7 +67,8 @@ class CaseRunner {
   void Sweep(const NamedSize& size, int64_t declared_elements);
   void VisitOddSize(int64_t declared_elements);
   void CountUnjudged(const Filter& filter);
-  Finding RunCheck(const CheckEntry& check, Point& point, const Location& location, bool subsets, bool explain);
+  Finding RunCheck(const CheckEntry& check, Point& point, const Location& location, bool subsets,
+                   bool explain);
   bool IsKnown(const CheckEntry& check, const Finding& failure, const Location& location);
   Finding RunAt(const CheckEntry& check, const Location& location, bool explain);
   void ShrinkFailure(Record& record);

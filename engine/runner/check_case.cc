@@ -50,7 +50,9 @@ CaseRunner::Plan PlanFor(const Case& checked, const CheckRequest& request, Point
                          v1::Result& result) {
   const v1::Options& options = request.options;
   const bool compiled = declared.subject().instance().compiled;
-  CaseRunner::Plan plan{.exhaustive = options.exhaustive(), .thorough = options.thorough(), .announce = request.announce};
+  CaseRunner::Plan plan{.exhaustive = options.exhaustive(),
+                        .thorough = options.thorough(),
+                        .announce = request.announce};
   for (const CheckEntry& check : kChecks) {
     const bool applies = check.kind != v1::CHECK_PRECISION || !declared.exact();
     if (!Chosen(options, check.kind, check.by_default && applies)) continue;
@@ -66,7 +68,8 @@ CaseRunner::Plan PlanFor(const Case& checked, const CheckRequest& request, Point
   return plan;
 }
 
-void SaveTensors(Framework& framework, const std::map<std::string, ArrayPtr>& tensors, v1::Result& result) {
+void SaveTensors(Framework& framework, const std::map<std::string, ArrayPtr>& tensors,
+                 v1::Result& result) {
   if (tensors.empty() || !result.tensors().empty()) return;
   std::string bytes = framework.Serialize(tensors);
   if (bytes.size() > kMaxSavedTensorBytes) {
@@ -85,12 +88,15 @@ void Skip(const std::string& reason, v1::Result& result) {
 void Conclude(const KnownIssues& known, v1::Result& result) {
   known.Report(result);
   result.set_verdict(v1::VERDICT_SKIPPED);
-  for (const v1::CheckResult& check : result.checks()) result.set_verdict(Worse(result.verdict(), check.verdict()));
+  for (const v1::CheckResult& check : result.checks())
+    result.set_verdict(Worse(result.verdict(), check.verdict()));
   if (result.verdict() != v1::VERDICT_SKIPPED) return;
-  Skip(result.checks().empty() ? "none of the chosen checks applies" : result.checks(0).message(), result);
+  Skip(result.checks().empty() ? "none of the chosen checks applies" : result.checks(0).message(),
+       result);
 }
 
-void CheckRefused(Framework& framework, const Case& checked, const CheckRequest& request, v1::Result& result) {
+void CheckRefused(Framework& framework, const Case& checked, const CheckRequest& request,
+                  v1::Result& result) {
   KnownIssues known(checked, request.setting);
   if (Chosen(request.options, v1::CHECK_ERRORS, true)) {
     PointFactory points(framework, checked, request.setting, request.check_captured);
@@ -101,7 +107,8 @@ void CheckRefused(Framework& framework, const Case& checked, const CheckRequest&
   Conclude(known, result);
 }
 
-bool CheckAccepted(Framework& framework, const Case& checked, const CheckRequest& request, v1::Result& result) {
+bool CheckAccepted(Framework& framework, const Case& checked, const CheckRequest& request,
+                   v1::Result& result) {
   const absl::Time start = absl::Now();
   const v1::Options& options = request.options;
   PointFactory points(framework, checked, request.setting, request.check_captured);
@@ -120,7 +127,8 @@ bool CheckAccepted(Framework& framework, const Case& checked, const CheckRequest
     return has_modes;
   }
   CaseRunner::Plan plan = PlanFor(checked, request, *declared, result);
-  const double timeout = options.timeout_seconds() > 0 ? options.timeout_seconds() : kDefaultTimeoutSeconds;
+  const double timeout =
+      options.timeout_seconds() > 0 ? options.timeout_seconds() : kDefaultTimeoutSeconds;
   if (request.timed) plan.deadline = start + absl::Seconds(timeout * kShareForExtraPoints);
   KnownIssues known(checked, request.setting);
   for (CaseRunner::Outcome& outcome : CaseRunner(points, known, std::move(plan)).Run(*declared)) {
@@ -133,7 +141,8 @@ bool CheckAccepted(Framework& framework, const Case& checked, const CheckRequest
 
 }  // namespace
 
-bool CheckCase(Framework& framework, const Case& checked, const CheckRequest& request, v1::Result& result) {
+bool CheckCase(Framework& framework, const Case& checked, const CheckRequest& request,
+               v1::Result& result) {
   const auto grad_mode = framework.SetGradMode(true);
   try {
     if (checked.errors.empty()) return CheckAccepted(framework, checked, request, result);

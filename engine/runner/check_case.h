@@ -4,8 +4,8 @@
 #include <functional>
 #include <string>
 
-#include "proto/run.pb.h"
 #include "engine/boundary/subject.h"
+#include "proto/run.pb.h"
 
 namespace gradgate {
 
@@ -22,6 +22,7 @@ struct CheckRequest {
 
 // Sets the verdict, message, checks and tensors of `result`, and returns whether the case has
 // modes. The setting's sizes must be complete. May throw Crashed.
-bool CheckCase(Framework& framework, const Case& checked, const CheckRequest& request, v1::Result& result);
+bool CheckCase(Framework& framework, const Case& checked, const CheckRequest& request,
+               v1::Result& result);
 
 }  // namespace gradgate

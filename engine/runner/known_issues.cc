@@ -51,7 +51,8 @@ void KnownIssues::Report(v1::Result& result) const {
       if (!Covers(*issue, check.kind())) continue;
       passes |= check.verdict() == v1::VERDICT_PASS;
       // A wrong value, such as a NaN, can make the issue's other checks inconclusive.
-      if (shown && check.verdict() == v1::VERDICT_INCONCLUSIVE) check.set_verdict(v1::VERDICT_KNOWN_ISSUE);
+      if (shown && check.verdict() == v1::VERDICT_INCONCLUSIVE)
+        check.set_verdict(v1::VERDICT_KNOWN_ISSUE);
     }
     if (!shown && (!passes || issue->elusive || !Reproduces(*issue))) continue;
     result.set_message(

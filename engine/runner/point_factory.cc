@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-
-#include "engine/evaluation/binding.h"
 #include "engine/boundary/errors.h"
+#include "engine/evaluation/binding.h"
 
 namespace gradgate {
 namespace {
@@ -23,8 +22,12 @@ bool ReferenceSharesParameters(Point& point) {
 
 }  // namespace
 
-PointFactory::PointFactory(Framework& framework, const Case& built, Setting setting, bool check_captured)
-    : framework_(framework), case_(built), setting_(std::move(setting)), check_captured_(check_captured) {}
+PointFactory::PointFactory(Framework& framework, const Case& built, Setting setting,
+                           bool check_captured)
+    : framework_(framework),
+      case_(built),
+      setting_(std::move(setting)),
+      check_captured_(check_captured) {}
 
 std::unique_ptr<Evaluator> PointFactory::Bound(Instance instance) {
   return Bind(std::move(instance), CallContextFor(framework_, setting_, counts_), check_captured_);
@@ -71,8 +74,10 @@ std::optional<Point> PointFactory::WithProfile(Point& base, const Profile& profi
   // that have their ordinary size.
   const numeric::Vector &x = base.subject().x(), &y = base.subject().y();
   const double share = static_cast<double>(y.size()) / static_cast<double>(x.size());
-  traits.negligible = kSaturatedRounding * std::min(1.0, share) * std::min(1.0, Measure(y, y.all()).largest);
-  return Point(std::make_unique<Evaluator>(std::move(instance), base.subject().options()), traits, base.twins());
+  traits.negligible =
+      kSaturatedRounding * std::min(1.0, share) * std::min(1.0, Measure(y, y.all()).largest);
+  return Point(std::make_unique<Evaluator>(std::move(instance), base.subject().options()), traits,
+               base.twins());
 }
 
 }  // namespace gradgate

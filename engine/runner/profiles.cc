@@ -108,7 +108,8 @@ bool Apply(Framework& framework, const Profile& profile, Instance& instance, Ran
     Append(blocks, input.name, *input.value);
     const Vector values = Flatten(framework, {input.value}, blocks);
     profile.rewrite(input, values, random);
-    input.value = Unflatten(framework, values, blocks[0], input.value->type(), UnusualStrides(*input.value));
+    input.value =
+        Unflatten(framework, values, blocks[0], input.value->type(), UnusualStrides(*input.value));
     changed = true;
   }
   return changed;

@@ -3,8 +3,8 @@
 
 #include <array>
 
-#include "engine/numeric/vector.h"
 #include "engine/boundary/subject.h"
+#include "engine/numeric/vector.h"
 
 namespace gradgate {
 
@@ -21,6 +21,7 @@ struct Profile {
 extern const std::array<Profile, 6> kProfiles;
 
 // Returns whether any input changed.
-bool Apply(Framework& framework, const Profile& profile, Instance& instance, numeric::Random& random);
+bool Apply(Framework& framework, const Profile& profile, Instance& instance,
+           numeric::Random& random);
 
 }  // namespace gradgate

@@ -13,21 +13,27 @@ bool NoneIsFinite(const numeric::Vector& y) {
 }
 
 // The outputs at the declared point, or nothing if the case raises.
-std::optional<numeric::Vector> OutputsIn(Framework& framework, const Case& tried, const Setting& setting) {
+std::optional<numeric::Vector> OutputsIn(Framework& framework, const Case& tried,
+                                         const Setting& setting) {
   try {
-    return PointFactory(framework, tried, setting, false).PointAt(setting.sizes, Probe::kDeclared).subject().y();
+    return PointFactory(framework, tried, setting, false)
+        .PointAt(setting.sizes, Probe::kDeclared)
+        .subject()
+        .y();
   } catch (const Raised&) {
     return std::nullopt;
   }
 }
 
 // The other dtypes and devices in which the case may work. What a case declares, it must accept.
-std::vector<Setting> Alternatives(Framework& framework, const Case& refused, const Setting& setting) {
+std::vector<Setting> Alternatives(Framework& framework, const Case& refused,
+                                  const Setting& setting) {
   std::vector<Device> devices = {setting.device};
   const Device other_device = setting.device.is_cpu() ? Device{"cuda"} : Device();
   if (refused.devices.empty() && framework.HasDevice(other_device)) devices.push_back(other_device);
   std::vector<Dtype> dtypes = {setting.dtype};
-  for (const Dtype dtype : {Dtype::kFloat32, Dtype::kFloat64, Dtype::kBFloat16, Dtype::kFloat16, Dtype::kComplex128}) {
+  for (const Dtype dtype :
+       {Dtype::kFloat32, Dtype::kFloat64, Dtype::kBFloat16, Dtype::kFloat16, Dtype::kComplex128}) {
     if (refused.dtypes.empty() && dtype != setting.dtype) dtypes.push_back(dtype);
   }
   std::vector<Setting> settings;
@@ -54,7 +60,8 @@ void ExplainRefusal(Framework& framework, const Case& refused, const Setting& se
       if (!OutputsIn(framework, refused, other)) continue;
       result.set_verdict(v1::VERDICT_SKIPPED);
       return result.set_message(Tail(absl::StrCat(
-          "refuses this ", other.device != setting.device ? "device: " : "dtype: ", StripTraceback(error.what()))));
+          "refuses this ",
+          other.device != setting.device ? "device: " : "dtype: ", StripTraceback(error.what()))));
     }
   }
   const bool building = dynamic_cast<const BuildRaised*>(&error) != nullptr;
@@ -69,7 +76,8 @@ bool OutOfRange(const Case& checked, Setting setting, Point& declared) {
     return false;
   }
   setting.dtype = IsComplex(setting.dtype) ? Dtype::kComplex128 : Dtype::kFloat64;
-  const std::optional<numeric::Vector> exact = OutputsIn(declared.subject().framework(), checked, setting);
+  const std::optional<numeric::Vector> exact =
+      OutputsIn(declared.subject().framework(), checked, setting);
   return exact && !NoneIsFinite(*exact);
 }
 

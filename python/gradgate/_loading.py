@@ -6,11 +6,8 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-import torch
-
 from . import _case, _kernelbench, _state
 from ._binding import Binder
-
 from ._make import Make
 from ._model import Case, Instance, Setting, Subject
 

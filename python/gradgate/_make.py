@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 
-
 from ._graph import graph_nodes
 from ._model import Setting
 from ._private import version_of

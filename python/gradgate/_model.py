@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING
 
 import torch
 
-
-
 if TYPE_CHECKING:
     from ._case import KnownIssue
 

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "absl/strings/str_format.h"
-#include "engine/evaluation/flat.h"
 #include "engine/boundary/errors.h"
+#include "engine/evaluation/flat.h"
 
 namespace gradgate {
 namespace {
@@ -53,8 +53,9 @@ Comparison::Sample Comparison::SampleAt(Point& point, std::optional<Direction> d
   const Evaluator& subject = point.subject();
   Sample sample{subject.x(), direction};
   if (!direction) return sample;
-  sample.w = direction == Direction::kReverse ? RoundedY(subject, random.Signed(subject.y().size(), 1))
-                                              : RoundedX(subject, random.Signed(subject.x().size(), 1));
+  sample.w = direction == Direction::kReverse
+                 ? RoundedY(subject, random.Signed(subject.y().size(), 1))
+                 : RoundedX(subject, random.Signed(subject.x().size(), 1));
   return sample;
 }
 
@@ -73,7 +74,8 @@ Comparison::Comparison(Point& point, Evaluator& truth, Sample sample, uint64_t s
       sample_(std::move(sample)),
       blocks_(DescribeBlocks()),
       truth_(Observe(truth, sample_)),
-      rounding_(blocks_, truth_, SamplerOf(truth), RoundingModelOptions(point, truth, peer), seed) {}
+      rounding_(blocks_, truth_, SamplerOf(truth), RoundingModelOptions(point, truth, peer), seed) {
+}
 
 numeric::Blocks Comparison::DescribeBlocks() const {
   numeric::Blocks blocks = subject_.signature().results();
@@ -89,8 +91,8 @@ numeric::Blocks Comparison::DescribeBlocks() const {
   return blocks;
 }
 
-numeric::RoundingModel::Options Comparison::RoundingModelOptions(Point& point, Evaluator& truth,
-                                                         const std::function<Evaluator*()>& peer) {
+numeric::RoundingModel::Options Comparison::RoundingModelOptions(
+    Point& point, Evaluator& truth, const std::function<Evaluator*()>& peer) {
   numeric::RoundingModel::Options options{
       .epsilon = subject_.SiteFor({}).epsilon(),
       .truth_epsilon = truth.SiteFor({}).epsilon(),
@@ -115,7 +117,9 @@ numeric::RoundingModel::Options Comparison::RoundingModelOptions(Point& point, E
     double saturated = 0, largest = 1;
     for (size_t i = 0; options.saturated && i < subject_.inputs().size(); ++i) {
       const Block& other = subject_.inputs()[i];
-      if (sample_.direction != Direction::kReverse || subject_.signature().results().size() + i == b) continue;
+      if (sample_.direction != Direction::kReverse ||
+          subject_.signature().results().size() + i == b)
+        continue;
       const double weight = std::min(1.0, outputs / static_cast<double>(other.size() + 1));
       const double size = weight * Measure(sample_.x, other).rms;
       saturated = std::max(saturated, size * largest);
@@ -129,7 +133,8 @@ numeric::RoundingModel::Options Comparison::RoundingModelOptions(Point& point, E
   }
   if (sample_.direction == Direction::kReverse && !point.options().thorough && !point.exact()) {
     options.narrow_sums.resize(subject_.signature().results().size());
-    options.narrow_sums.insert(options.narrow_sums.end(), subject_.facts().summed_by_pytorch.begin(),
+    options.narrow_sums.insert(options.narrow_sums.end(),
+                               subject_.facts().summed_by_pytorch.begin(),
                                subject_.facts().summed_by_pytorch.end());
   }
   options.higher_order = subject_.options().outputs.all;
@@ -176,8 +181,8 @@ Vector Comparison::Observe(Evaluator& evaluator, const Sample& sample) const {
   Vector observed = Join(call.outputs, {});
   if (!sample.direction) return observed;
   // The outputs are copied first, since backward may use their memory.
-  const Vector gradients =
-      subject_.signature().FlattenX(evaluator.caller().PullBack(call, evaluator.signature().Cotangents(sample.w)));
+  const Vector gradients = subject_.signature().FlattenX(
+      evaluator.caller().PullBack(call, evaluator.signature().Cotangents(sample.w)));
   for (size_t b = 0; b < subject_.inputs().size(); ++b) {
     const Block& block = subject_.inputs()[b];
     if (HasOwnParameter(evaluator, subject_, b))
@@ -209,7 +214,7 @@ bool Comparison::TruthOverflows() const {
 }
 
 Finding Comparison::Compare(const Vector& observed, Part part, const std::string& ours,
-                          const std::string& theirs) {
+                            const std::string& theirs) {
   const numeric::Range range = RangeOf(part);
   const std::optional<numeric::Deviation> deviation = rounding_.Compare(observed, range);
   if (!deviation) {
@@ -250,12 +255,12 @@ Finding Comparison::Compare(const Vector& observed, Part part, const std::string
   mismatch.set_bar(deviation->allowance);
   mismatch.set_pattern(pattern);
   finding.tensors = TensorsToSave(subject_, sample_.x,
-                             sample_.direction == Direction::kReverse ? sample_.w : Vector());
+                                  sample_.direction == Direction::kReverse ? sample_.w : Vector());
   return finding;
 }
 
 std::map<std::string, ArrayPtr> TensorsToSave(const Evaluator& evaluator, const Vector& x,
-                                           const Vector& v) {
+                                              const Vector& v) {
   std::map<std::string, ArrayPtr> tensors;
   const Arrays values = evaluator.signature().Values(x);
   for (size_t i = 0; i < values.size(); ++i)

@@ -35,8 +35,8 @@ class Comparison {
   static Sample SampleNear(Point& point, std::optional<numeric::Direction> direction,
                            numeric::Random& random);
 
-  // `truth` may be the point's subject itself. `peer` gives a correct implementation in the subject's
-  // types, or null.
+  // `truth` may be the point's subject itself. `peer` gives a correct implementation in the
+  // subject's types, or null.
   Comparison(Point& point, Evaluator& truth, Sample sample, uint64_t seed,
              const std::function<Evaluator*()>& peer = nullptr);
   Comparison(const Comparison&) = delete;
@@ -50,13 +50,13 @@ class Comparison {
 
   // A failure reads "output[3] is 1 <ours>, but 2 ± 0.1 <theirs>".
   Finding Compare(const Vector& observed, Part part, const std::string& ours,
-                const std::string& theirs);
+                  const std::string& theirs);
   double Resolution(Part part) { return rounding_.Resolution(RangeOf(part)); }
 
  private:
   numeric::Blocks DescribeBlocks() const;
   numeric::RoundingModel::Options RoundingModelOptions(Point& point, Evaluator& truth,
-                                               const std::function<Evaluator*()>& peer);
+                                                       const std::function<Evaluator*()>& peer);
   numeric::RoundingModel::Sampler SamplerOf(Evaluator& evaluator);
   Vector Observe(Evaluator& evaluator, const Sample& sample) const;
   numeric::Range RangeOf(Part part) const;
@@ -71,6 +71,6 @@ class Comparison {
 
 // The inputs at x and, for a cotangent v, the upstream gradients, by name.
 std::map<std::string, ArrayPtr> TensorsToSave(const Evaluator& evaluator, const numeric::Vector& x,
-                                           const numeric::Vector& v);
+                                              const numeric::Vector& v);
 
 }  // namespace gradgate

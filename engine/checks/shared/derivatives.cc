@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
+#include "engine/boundary/errors.h"
 #include "engine/checks/shared/ground_truth.h"
 #include "engine/numeric/derivative.h"
 #include "engine/numeric/slope.h"
-#include "engine/boundary/errors.h"
 
 namespace gradgate {
 namespace {
@@ -71,8 +71,7 @@ Finding FailureOf(const Evaluator& evaluator, const numeric::Fault& fault,
   return finding;
 }
 
-Finding ByFiniteDifferences(Point& point, Evaluator& evaluator,
-                            const Derivative& derivative) {
+Finding ByFiniteDifferences(Point& point, Evaluator& evaluator, const Derivative& derivative) {
   const PointTraits& traits = point.traits();
   const bool declared = traits.probe == Probe::kDeclared;
   const bool chosen = std::ranges::any_of(evaluator.instance().inputs, [](const Input& input) {
@@ -89,9 +88,9 @@ Finding ByFiniteDifferences(Point& point, Evaluator& evaluator,
        .exhaustive = declared && point.options().exhaustive,
        .explain = point.options().explain},
       random);
-  Finding finding = verified.fault           ? FailureOf(evaluator, *verified.fault, derivative)
+  Finding finding = verified.fault ? FailureOf(evaluator, *verified.fault, derivative)
                     : verified.inconclusive.empty() ? Finding::Pass(verified.resolution)
-                                              : Finding::Inconclusive(verified.inconclusive);
+                                                    : Finding::Inconclusive(verified.inconclusive);
   finding.error = verified.error;
   return finding;
 }
@@ -111,7 +110,8 @@ Finding CheckEmpty(Evaluator& subject, const Derivative& derivative) {
 
 bool GivesTangent(Evaluator& subject) {
   const Pushed pushed = subject.PushForward(subject.x(), {subject.x().size(), 1});
-  return std::ranges::any_of(subject.signature().Tracked(pushed.tangents), [](const ArrayPtr& tangent) { return tangent != nullptr; });
+  return std::ranges::any_of(subject.signature().Tracked(pushed.tangents),
+                             [](const ArrayPtr& tangent) { return tangent != nullptr; });
 }
 
 bool HasKink(Point& point) {
@@ -138,12 +138,12 @@ Finding CheckDerivative(Point& point, const Derivative& derivative) {
     formula = ByFiniteDifferences(point, *wider->evaluator, derivative);
     if (formula.failed() || point.traits().tiny) return formula;
   }
-  return Combine(
-      formula, CompareWithTruth(point, *wider, derivative.direction, {Comparison::Part::kDerivatives}));
+  return Combine(formula, CompareWithTruth(point, *wider, derivative.direction,
+                                           {Comparison::Part::kDerivatives}));
 }
 
 Finding CheckIfImplemented(Point& base, const Derivative& derivative,
-                       const std::function<Point()>& make) {
+                           const std::function<Point()>& make) {
   if (base.subject().instance().surrogate_gradient) {
     return Finding::Skip("the gradient is declared not to be the derivative");
   }
@@ -160,8 +160,7 @@ Finding CheckIfImplemented(Point& base, const Derivative& derivative,
       if (subject.facts().refuses_backward || !subject.facts().carries_gradient) {
         return Finding::Skip("backward is not itself differentiable");
       }
-    } else if (!GivesTangent(subject) &&
-               !derivative.functional) {
+    } else if (!GivesTangent(subject) && !derivative.functional) {
       return Finding::Skip("no tangent comes out");
     }
     Finding finding = CheckDerivative(point, derivative);

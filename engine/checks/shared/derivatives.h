@@ -18,14 +18,15 @@ struct Derivative {
   bool functional = false;
 };
 
-// In float64, by finite differences. In a narrower type, the same subject's float64 derivative is checked so, and the narrow one is compared with it. With no float64 it is compared with the
+// In float64, by finite differences. In a narrower type, the same subject's float64 derivative is
+// checked so, and the narrow one is compared with it. With no float64 it is compared with the
 // reference's, and with neither, with finite differences in its own type.
 Finding CheckDerivative(Point& point, const Derivative& derivative);
 
 // The same for a derivative that a subject need not have: if `make` or the first use of the point
 // that it makes says so, the finding is a skip.
 Finding CheckIfImplemented(Point& base, const Derivative& derivative,
-                       const std::function<Point()>& make);
+                           const std::function<Point()>& make);
 
 // The point's inputs, with those that cannot carry a tangent held constant.
 std::vector<Input> InputsForForwardMode(const std::vector<Input>& inputs);

@@ -15,7 +15,9 @@ Finding Finding::Pass(double resolution, double error) {
 
 Finding Finding::Fail(std::string message) { return {v1::VERDICT_FAIL, std::move(message)}; }
 Finding Finding::Skip(std::string reason) { return {v1::VERDICT_SKIPPED, std::move(reason)}; }
-Finding Finding::Inconclusive(std::string reason) { return {v1::VERDICT_INCONCLUSIVE, std::move(reason)}; }
+Finding Finding::Inconclusive(std::string reason) {
+  return {v1::VERDICT_INCONCLUSIVE, std::move(reason)};
+}
 
 Finding Combine(Finding a, Finding b) {
   if (a.passed() && b.passed()) {

@@ -4,10 +4,10 @@
 #include <map>
 #include <string>
 
-#include "proto/run.pb.h"
+#include "engine/boundary/subject.h"
 #include "engine/numeric/function.h"
 #include "engine/numeric/region.h"
-#include "engine/boundary/subject.h"
+#include "proto/run.pb.h"
 
 namespace gradgate {
 

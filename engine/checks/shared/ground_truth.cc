@@ -33,8 +33,8 @@ std::optional<GroundTruth> MostExact(Point& point) {
 }
 
 Finding CompareWithTruth(Point& point, const GroundTruth& truth,
-                    std::optional<numeric::Direction> direction,
-                    const std::vector<Comparison::Part>& parts, bool one_sign) {
+                         std::optional<numeric::Direction> direction,
+                         const std::vector<Comparison::Part>& parts, bool one_sign) {
   numeric::Random random = point.RandomFor(kPurpose);
   const std::string ours = point.exact() ? "here" : InType(point.subject());
   const auto compare = [&](Comparison::Sample sample, bool measure) {
@@ -59,7 +59,8 @@ Finding CompareWithTruth(Point& point, const GroundTruth& truth,
     return first;
   }
   for (int again = 0; again < kConfirmations; ++again) {
-    Finding nearby = compare(Comparison::SampleNear(point, direction, random), declared && direction);
+    Finding nearby =
+        compare(Comparison::SampleNear(point, direction, random), declared && direction);
     if (nearby.passed()) return nearby;
   }
   return first;

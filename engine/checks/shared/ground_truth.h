@@ -22,7 +22,7 @@ std::optional<GroundTruth> MostExact(Point& point);
 // Compares the `parts` of the point's subject with the truth.
 // With `one_sign`, the cotangent is positive throughout.
 Finding CompareWithTruth(Point& point, const GroundTruth& truth,
-                    std::optional<numeric::Direction> direction,
-                    const std::vector<Comparison::Part>& parts, bool one_sign = false);
+                         std::optional<numeric::Direction> direction,
+                         const std::vector<Comparison::Part>& parts, bool one_sign = false);
 
 }  // namespace gradgate

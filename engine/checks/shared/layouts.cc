@@ -36,7 +36,8 @@ ArrayPtr BatchSecond(const ArrayPtr& array) {
 
 ArrayPtr ChannelsLast(const ArrayPtr& array) {
   if (array->sizes().size() != 4 && array->sizes().size() != 5) return nullptr;
-  return Permuted(array, [](auto& order) { std::rotate(order.begin() + 1, order.begin() + 2, order.end()); });
+  return Permuted(
+      array, [](auto& order) { std::rotate(order.begin() + 1, order.begin() + 2, order.end()); });
 }
 
 ArrayPtr Sliced(const ArrayPtr& array) {

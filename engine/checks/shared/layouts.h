@@ -1,7 +1,6 @@
 // The ways in which a tensor's values can lie in memory.
 #pragma once
 
-
 #include <array>
 
 #include "engine/boundary/array.h"

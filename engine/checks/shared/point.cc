@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "engine/evaluation/flat.h"
 #include "engine/boundary/errors.h"
+#include "engine/evaluation/flat.h"
 
 namespace gradgate {
 namespace {
@@ -32,15 +32,18 @@ std::unique_ptr<Evaluator> Point::Converted(Instance instance, Dtype type,
     Input& input = instance.inputs[i];
     const Array& value = *ours[i].value;
     if (input.value->sizes() != value.sizes()) return nullptr;
-    const bool narrower = value.inexact() && FormatOf(value.dtype()).epsilon > FormatOf(type).epsilon;
+    const bool narrower =
+        value.inexact() && FormatOf(value.dtype()).epsilon > FormatOf(type).epsilon;
     const Dtype wider = value.complex() ? ComplexType(type) : type;
-    input.value = value.To({narrower ? wider : value.dtype(), value.device().is_cpu() ? Device() : device});
+    input.value =
+        value.To({narrower ? wider : value.dtype(), value.device().is_cpu() ? Device() : device});
     input.differentiable = ours[i].differentiable;
     input.bounds = ours[i].bounds;
   }
   if (subject_->facts().random) {
     instance.function = [inner = instance.function, type, &framework = subject_->framework(),
-                         narrow = subject_->signature().narrowest_input()](const Arrays& arguments) {
+                         narrow =
+                             subject_->signature().narrowest_input()](const Arrays& arguments) {
       const auto narrowly = framework.DrawNarrowly(type, narrow);
       return inner(arguments);
     };
@@ -77,8 +80,8 @@ std::unique_ptr<Evaluator> Point::Widened(Dtype type) {
   if (!widened || (subject_->facts().random && !SameDraws(*subject_, *widened))) return nullptr;
   // One that returns float32 whatever it is given is still more exact than 16 bits.
   const double epsilon = numeric::CoarsestEpsilon(widened->outputs());
-  const bool gains =
-      ComputesIn(*widened, type) || epsilon < FormatOf(subject_->signature().narrowest_input()).epsilon;
+  const bool gains = ComputesIn(*widened, type) ||
+                     epsilon < FormatOf(subject_->signature().narrowest_input()).epsilon;
   return gains ? std::move(widened) : nullptr;
 }
 
@@ -118,8 +121,7 @@ Evaluator* Point::best_reference() {
 Evaluator* Point::on_cpu() {
   if (!on_cpu_) {
     on_cpu_.emplace();
-    for (const Dtype type :
-         {Dtype::kFloat64, RealType(subject_->signature().narrowest_input())}) {
+    for (const Dtype type : {Dtype::kFloat64, RealType(subject_->signature().narrowest_input())}) {
       if (!*on_cpu_ && !device().is_cpu() && twins_.accepts(type))
         on_cpu_ = Rebuilt(type, Device());
     }
@@ -144,7 +146,8 @@ Point Point::Derive(std::vector<Input> inputs, const std::function<Function(Func
   Instance instance{.inputs = std::move(inputs),
                     .function = wrap(base.function),
                     .reference = base.reference ? wrap(base.reference) : nullptr};
-  Point derived(std::make_unique<Evaluator>(std::move(instance), options), traits_, std::move(twins));
+  Point derived(std::make_unique<Evaluator>(std::move(instance), options), traits_,
+                std::move(twins));
   derived.options_ = options_;
   return derived;
 }

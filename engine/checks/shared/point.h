@@ -91,8 +91,7 @@ class Point {
   using Lazy = std::optional<std::unique_ptr<Evaluator>>;
 
   // `instance` at this point's values, converted. Null if it refuses them.
-  std::unique_ptr<Evaluator> Converted(Instance instance, Dtype type,
-                                       const Device& device) const;
+  std::unique_ptr<Evaluator> Converted(Instance instance, Dtype type, const Device& device) const;
   std::unique_ptr<Evaluator> Rebuilt(Dtype type, const Device& device) const;
   std::unique_ptr<Evaluator> Widened(Dtype type);
   Instance ReferenceInstance() const;

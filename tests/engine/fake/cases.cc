@@ -28,8 +28,8 @@ Case CaseOf(const Example& example) {
       Values values(ElementCount(shape));
       for (double& value : values)
         value = Rounded(normal(random), setting.rounding.value_or(setting.dtype));
-      instance.inputs.push_back(
-          {name, FromValues({setting.dtype, setting.device}, shape, values), Input::Origin::kDrawn});
+      instance.inputs.push_back({name, FromValues({setting.dtype, setting.device}, shape, values),
+                                 Input::Origin::kDrawn});
     }
     return instance;
   }};

@@ -26,7 +26,8 @@ struct Example {
 Case CaseOf(const Example& example);
 
 // Runs one check at the declared point only.
-Finding RunCheck(Finding (*check)(Point&), const Example& example, const CheckOptions& options = {});
+Finding RunCheck(Finding (*check)(Point&), const Example& example,
+                 const CheckOptions& options = {});
 
 testing::Matcher<Finding> Passes();
 testing::Matcher<Finding> FailsWith(const std::string& text);

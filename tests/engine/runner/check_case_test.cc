@@ -1,10 +1,10 @@
+#include "engine/runner/check_case.h"
+
 #include <gtest/gtest.h>
 
 #include <stdexcept>
 
 #include "engine/boundary/errors.h"
-#include "engine/runner/check_case.h"
-
 #include "tests/engine/fake/cases.h"
 
 namespace gradgate::fake {
@@ -21,7 +21,8 @@ v1::Result Check(const Case& checked, v1::Check kind) {
   return result;
 }
 
-// A sine of 4 to 300 rows, whose gradient is doubled at the numbers of rows for which `wrong` holds.
+// A sine of 4 to 300 rows, whose gradient is doubled at the numbers of rows for which `wrong`
+// holds.
 Case WrongAt(const std::function<bool(int64_t)>& wrong) {
   Operation sine = Sine();
   sine.backward = [=](const Arrays& x, const Arrays& v) {
