@@ -11,6 +11,7 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "client/home.h"
+#include "common/secrets.h"
 #include "common/verdicts.h"
 #include "server/queue/leases.h"
 #include "server/queue/run_record.h"

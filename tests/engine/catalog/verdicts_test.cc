@@ -19,8 +19,9 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::UnorderedElementsAre;
 
-v1::Result Check(Case checked, v1::Check check) {
+v1::Result Check(Case checked, v1::Check check, bool training = true) {
   CheckRequest request{.setting = SettingFor(checked)};
+  request.setting.training = training;
   request.options.add_checks(check);
   checked.sizes.clear();
   v1::Result result;
@@ -31,6 +32,7 @@ v1::Result Check(Case checked, v1::Check check) {
 // Two cases of a subject with the same shapes, which differ in one option.
 struct Alteration {
   std::string subject, one, other;
+  bool training = true;
 };
 
 TEST(Catalog, AnOptionAlteredOnOneSideFailsForward) {
@@ -68,7 +70,8 @@ TEST(Catalog, AnOptionAlteredOnOneSideFailsForward) {
       {"decomp.baddbmm", "default", "zero_beta"},
       {"decomp.addmv", "default", "beta_alpha"},
       {"decomp.index_add", "default", "alpha"},
-      {"decomp.rrelu", "default", "range"},
+      // In training, other random slopes cannot be told from other random numbers.
+      {"decomp.rrelu", "default", "range", /*training=*/false},
       {"decomp.pad_sequence", "default", "left"},
       {"nn.RNNCell", "default", "relu"},
       {"nn.GRU", "layers", "dropout"},
@@ -79,7 +82,7 @@ TEST(Catalog, AnOptionAlteredOnOneSideFailsForward) {
       {"decomp.gelu_backward", "default", "tanh"},
       {"decomp.native_layer_norm_backward", "default", "eps"},
   };
-  for (const auto& [subject, one, other] : alterations) {
+  for (const auto& [subject, one, other, training] : alterations) {
     SCOPED_TRACE(absl::StrCat(subject, ": ", one, " against ", other));
     const Case& own = Cases().at(absl::StrCat(subject, "/", one));
     const Case& altered = Cases().at(absl::StrCat(subject, "/", other));
@@ -90,7 +93,7 @@ TEST(Catalog, AnOptionAlteredOnOneSideFailsForward) {
       instance.reference = altered.build(setting).reference;
       return instance;
     };
-    const v1::Result result = Check(crossed, v1::CHECK_FORWARD);
+    const v1::Result result = Check(crossed, v1::CHECK_FORWARD, training);
     EXPECT_EQ(result.verdict(), v1::VERDICT_FAIL);
     EXPECT_TRUE(result.checks(0).has_mismatch()) << result.checks(0).message();
   }
