@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -42,6 +43,10 @@ v1::Series Describe(const v1::Run& summary, const v1::Result& result, v1::Phase 
   return series;
 }
 
+bool ContentionMayExplain(double a, double b) {
+  return std::max(a / b, b / a) < kMaxSlowdownFromContention;
+}
+
 // Adds to the series the points that `request` asks for, and their shifts.
 void FillSeries(Transaction& store, const v1::HistoryRequest& request, db::SeriesRow& row) {
   v1::Series& series = row.description;
@@ -57,12 +62,20 @@ void FillSeries(Transaction& store, const v1::HistoryRequest& request, db::Serie
   std::vector<double> contentions, seconds;
   for (const v1::Series::Point& point : series.points()) contentions.push_back(point.contention());
   const double usual = Quantile(std::move(contentions), kUsualContentionQuantile);
-  std::vector<std::string> runs;
-  for (v1::Series::Point& point : *series.mutable_points()) {
+  for (v1::Series::Point& point : *series.mutable_points())
     point.set_disturbed(Disturbed(point.contention(), usual));
-    if (point.disturbed()) continue;
-    seconds.push_back(point.seconds());
-    runs.push_back(point.run());
+  std::vector<std::string> runs;
+  const auto& points = series.points();
+  for (auto point = points.begin(); point != points.end(); ++point) {
+    if (point->disturbed()) {
+      // It counts only if it is at a level that neither neighbour shows.
+      const auto next =
+          std::find_if_not(point, points.end(), std::mem_fn(&v1::Series::Point::disturbed));
+      if (!seconds.empty() && ContentionMayExplain(point->seconds(), seconds.back())) continue;
+      if (next != points.end() && ContentionMayExplain(point->seconds(), next->seconds())) continue;
+    }
+    seconds.push_back(point->seconds());
+    runs.push_back(point->run());
   }
   for (const Shift& found : FindShifts(seconds, kThresholdAcrossProcesses)) {
     v1::Series::Shift& shift = *series.add_shifts();

@@ -12,9 +12,6 @@
 namespace gradgate {
 namespace {
 
-// Sharing a core and its caches with another program slows code by at most this factor.
-constexpr double kMaxSlowdownFromContention = 3;
-
 bool LooksChanged(const v1::Comparison& comparison) {
   return comparison.change() != v1::CHANGE_SAME && comparison.change() != v1::CHANGE_NO_BASELINE;
 }

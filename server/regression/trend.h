@@ -13,6 +13,9 @@ namespace gradgate {
 // a very short series gets the noise of a quiet machine.
 double RunNoise(const std::vector<double>& seconds);
 
+// Sharing a core and its caches with another program slows code by at most this factor.
+inline constexpr double kMaxSlowdownFromContention = 3;
+
 // Whether `contention` is so far above `usual` that the timing must have shared its core. Zero
 // means unknown.
 bool Disturbed(double contention, double usual);

@@ -41,6 +41,17 @@ TEST_F(TimingTest, ASharedCoreMakesNoChangeAndNoLastingBaseline) {
   EXPECT_EQ(std::ranges::count_if(series.points(), &v1::Series::Point::disturbed), 3);
 }
 
+TEST_F(TimingTest, HistoryShowsAStepThatContentionCannotExplain) {
+  contention_ = 2.2;
+  Night({1});
+  contention_ = 1.4;
+  const std::string slower = Night({3.1, 3.1, 3.1}).id();
+  const v1::Series series = Call(GetHistory, v1::HistoryRequest())->series(0);
+  EXPECT_TRUE(series.points(0).disturbed());
+  ASSERT_EQ(series.shifts_size(), 1);
+  EXPECT_EQ(series.shifts(0).run(), slower);
+}
+
 TEST_F(TimingTest, TheBaselinesOwnFilesTellSlowerCodeFromASlowerMachine) {
   const std::string baseline = Run(Bench("old"), {1}).id();
   const v1::Run code = Run(Bench("new", baseline), {1.5, 1.5, 1.5}, v1::CHANGE_SLOWER);
