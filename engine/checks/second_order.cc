@@ -40,6 +40,11 @@ std::function<Function(Function)> Differentiated(const Evaluator& subject) {
   };
 }
 
+// This needs a new call, because TorchScript fuses nothing in its first.
+bool IsScripted(Evaluator& subject) {
+  return subject.framework().InspectGraph(subject.Forward(subject.x()).outputs, 0).scripted;
+}
+
 }  // namespace
 
 Finding CheckSecondOrder(Point& point) {
@@ -61,7 +66,7 @@ Finding CheckSecondOrder(Point& point) {
       CheckIfImplemented(point, {Direction::kReverse, "second derivative", "double backward"},
                          [&] { return point.Derive(inputs, Differentiated(subject), options); });
   // A backward that is not differentiable, or is TorchScript's, may drop tangents without an error.
-  if (!reverse.passed() || subject.facts().scripted) {
+  if (!reverse.passed() || IsScripted(subject)) {
     return reverse;
   }
   return Combine(

@@ -49,7 +49,6 @@ Arrays Caller::FirstCall(Arrays values) {
   }
   facts_.refuses_backward = graph.refuses_backward;
   facts_.reentrant = graph.reentrant;
-  facts_.scripted = graph.scripted;
   return std::move(call.outputs);
 }
 

@@ -38,7 +38,7 @@ struct CallFacts {
   // Leaves that it used and was not given.
   Arrays captured;
   // As in GraphFacts.
-  bool refuses_backward = false, reentrant = false, scripted = false;
+  bool refuses_backward = false, reentrant = false;
 };
 
 // One call, with its graph.
