@@ -64,7 +64,7 @@ class ConnectionMonitor {
 absl::StatusOr<bool> Serve(const Worker::Options& options, const Connection& connection,
                            absl::Duration idle_exit, const std::stop_token& stop) {
   Worker worker(options, stop);
-  if (const absl::Status connected = worker.Connect(connection); !connected.ok()) {
+  if (absl::Status connected = worker.Connect(connection); !connected.ok()) {
     if (stop.stop_requested()) return false;
     return connected;
   }

@@ -22,7 +22,7 @@ struct BackwardCase {
 
 // Each row twice: against the native backward, and against finite differences.
 template <typename Build>
-Entry Formula(const std::string& name, Build build,
+Entry Formula(const std::string& name, const Build& build,
               const Rows<BackwardCase>& rows = {{"default", {}}},
               std::vector<NamedSize> sizes = VectorSizes(), Dtypes dtypes = kReal) {
   Rows<BackwardCase> both = rows;

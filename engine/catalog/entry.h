@@ -62,13 +62,14 @@ std::string NameOf(Form form);
 
 // A case for each row, and for the first row in each of `forms`.
 template <typename Options, typename Build>
-std::vector<Recipe> Cases(Build build, Rows<Options> rows, std::initializer_list<Form> forms = {}) {
+std::vector<Recipe> Cases(const Build& build, Rows<Options> rows,
+                          std::initializer_list<Form> forms = {}) {
   for (const Form form : forms) rows.push_back({NameOf(form), rows.front().options, form});
   std::vector<Recipe> recipes;
   recipes.reserve(rows.size());
   for (const auto& [name, options, form, error] : rows)
-    recipes.push_back(
-        {name, [build, o = options](Builder& b) { return build(b, o); }, form, error});
+    recipes.push_back({name, [build = auto(build), o = options](Builder& b) { return build(b, o); },
+                       form, error});
   return recipes;
 }
 

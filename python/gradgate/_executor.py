@@ -27,7 +27,7 @@ def main() -> None:
     spec = importlib.util.spec_from_file_location("gradgate", folder / "__init__.py")
     assert spec is not None and spec.loader is not None
     sys.modules["gradgate"] = package = importlib.util.module_from_spec(spec)
-    # Importing PyTorch makes many objects and little garbage. Not collecting saves a tenth of its time.
+    # Importing PyTorch makes little garbage. Not collecting it saves a tenth of the time.
     gc.disable()
     try:
         spec.loader.exec_module(package)

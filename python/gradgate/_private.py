@@ -1,4 +1,4 @@
-"""Every use of a name that PyTorch does not document. A new release is checked against this file."""
+"""Every use of a name that PyTorch does not document. Check each new release against it."""
 
 import contextlib
 import functools
@@ -67,7 +67,7 @@ def grad(
     retain_graph: bool,
     create_graph: bool,
 ) -> Sequence[torch.Tensor | None]:
-    """torch.autograd.grad with allow_unused, less the 6 µs in which that validates its arguments."""
+    """torch.autograd.grad with allow_unused, less its 6 µs of validating the arguments."""
     return _engine_run_backward(
         tuple(outputs), tuple(cotangents), retain_graph, create_graph, tuple(inputs), True, False
     )
@@ -164,7 +164,8 @@ def cpu_allocations(work: Callable[[], object]) -> list[int]:
         return []
     from torch.autograd import profiler_legacy
 
-    _torch.autograd._enable_profiler_legacy(profiler_legacy.profile(profile_memory=True).config())
+    profile: Any = profiler_legacy.profile
+    _torch.autograd._enable_profiler_legacy(profile(profile_memory=True).config())
     try:
         work()
     finally:

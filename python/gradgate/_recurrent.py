@@ -5,6 +5,7 @@ wrapper around one, and warn that it cannot.
 """
 
 import functools
+from typing import Any
 
 import torch
 
@@ -20,11 +21,11 @@ class FusedRecurrence(torch.autograd.Function):
     """One layer in one direction. The engine applies it: see kernels/rnn/function.h."""
 
     forward = staticmethod(_engine.rnn_forward)
-    backward = staticmethod(_engine.rnn_backward)
+    backward = staticmethod(_engine.rnn_backward)  # type: ignore[assignment]
 
 
 # The operators exist for as long as this object does.
-_library = torch.library.Library("gradgate", "DEF")
+_library: Any = torch.library.Library("gradgate", "DEF")  # type: ignore[no-untyped-call]
 for _name in ("rnn_tanh", "rnn_relu", "gru", "lstm"):
     _library.define(_name + _SCHEMA)
     _library.impl(_name, functools.partial(_engine.rnn_stack, _name), "CompositeImplicitAutograd")

@@ -49,7 +49,7 @@ class _Fused(torch.nn.RNNBase):
         # In a function of its own, torch.compile would compile this test and make it always true.
         if not (
             torch.compiler.is_compiling()
-            or torch.jit.is_tracing()
+            or torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
             or torch.overrides.has_torch_function((x, *weights, *state))
         ):
             return _engine.rnn_stack(name, x, weights, state, batch_sizes, *options)

@@ -22,6 +22,7 @@ struct Node {
 
 namespace {
 
+// NOLINTNEXTLINE(bugprone-random-generator-seed): the checker seeds it before each call.
 struct State {
   bool grad = true;
   bool fill = false;
