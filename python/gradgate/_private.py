@@ -27,6 +27,9 @@ members_of: Callable[[torch.nn.Module], tuple[Any, Any]] = operator.attrgetter(
 
 
 def owns_memory_alone(tensor: torch.Tensor) -> bool:
+    """False also where PyTorch cannot tell, as in a build of 2.6 without CUDA."""
+    if not hasattr(_C, "_storage_Use_Count"):
+        return False
     storage: Any = tensor.untyped_storage()
     # The two users are `tensor` and `storage`. Memory that PyTorch did not allocate, such as a
     # NumPy array's, is not resizable, and may have owners that it cannot count.

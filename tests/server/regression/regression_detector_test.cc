@@ -45,7 +45,7 @@ TEST_F(TimingTest, HistoryShowsAStepThatContentionCannotExplain) {
   contention_ = 2.2;
   Night({1});
   contention_ = 1.4;
-  const std::string slower = Night({3.1, 3.1, 3.1}).id();
+  const std::string slower = Night({3.1, 3.1}).id();
   const v1::Series series = Call(GetHistory, v1::HistoryRequest())->series(0);
   EXPECT_TRUE(series.points(0).disturbed());
   ASSERT_EQ(series.shifts_size(), 1);
