@@ -45,6 +45,7 @@ def declare(name: str, lstm: Callable[..., Tensor]) -> None:
 
 
 declare("plain", loop(cell))
-declare("torchscript", loop(torch.jit.script(cell)))
+if hasattr(torch.jit, "script"):  # PyTorch 2.16 has no TorchScript.
+    declare("torchscript", loop(torch.jit.script(cell)))
 declare("compiled", loop(torch.compile(cell)))
 declare("fused", fused)

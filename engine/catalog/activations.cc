@@ -134,7 +134,10 @@ Entries Rectifiers() {
           },
           [](X x, O o) { return ref::Clamp(x, o.low, o.high); },
           Join(inplace, {{"range", {.low = -0.5, .high = 2}},
-                         {"empty_range", {.low = 2}, kBatch, "must be greater than min_val"}})),
+                         {"empty_range",
+                          {.low = 2},
+                          kBatch,
+                          "must be greater than min_val|AssertionError"}})),
       Elementwise("Hardswish", "hardswish", InPlace, Just<ref::Hardswish>, inplace),
       DecompositionOnly(
           Elementwise("Hardsigmoid", "hardsigmoid", NoOptions, Just<ref::Hardsigmoid>)),

@@ -21,6 +21,8 @@ using Symptom = std::function<bool(Failure)>;
 
 // Finite differences measure a slope of 1 at least this well.
 constexpr double kSlopeError = 1e-6;
+// The value profiles give scores of up to a million, which float32 rounds by about this much.
+constexpr double kScoreRounding = 0.1;
 
 // The symptoms.
 
@@ -38,6 +40,10 @@ bool AtExtremeValues(Failure failure) {
 bool NotFinite(Failure failure) { return !std::isfinite(failure.mismatch().actual()); }
 
 bool Overflows(Failure failure) { return AtExtremeValues(failure) && NotFinite(failure); }
+
+bool GivesZero(Failure failure) {
+  return failure.has_mismatch() && failure.mismatch().actual() == 0;
+}
 
 bool AtZeros(Failure failure) { return absl::StrContains(failure.profile(), "exact zero"); }
 
@@ -64,6 +70,11 @@ Symptom WrongIn(const char* input) {
   return [=](Failure failure) {
     return WrongButFinite(failure) && failure.mismatch().input() == input;
   };
+}
+
+bool OffByRoundingOfScores(Failure failure) {
+  return AtExtremeValues(failure) && !NotFinite(failure) && !failure.mismatch().input().empty() &&
+         failure.error() < kScoreRounding;
 }
 
 // The output itself is wrong, not a derivative.
@@ -167,6 +178,18 @@ std::vector<KnownIssues::Fault> KnownIssues::Table() {
         .elusive = true,
         .reproduces = PreluGradientIgnoresWeightAtZero,
         .explains = LosesSlopeOfWeight}},
+      {{"nn.LinearCrossEntropyLoss/chunked", "nn.LinearCrossEntropyLoss/chunked_sum"},
+       {.about = "with options, LinearCrossEntropyLoss's second derivative is 0: with weights [0, "
+                 "1], input 0 and target 0 it should be 1/4",
+        .checks = {"second-order"},
+        .reproduces = ChunkedLossHasNoSecondDerivative,
+        .explains = GivesZero}},
+      {{"nn.LinearCrossEntropyLoss/chunked_no_reduction"},
+       {.about = "with options and no reduction, LinearCrossEntropyLoss's backward raises under "
+                 "create_graph",
+        .checks = {"second-order"},
+        .reproduces = UnreducedChunkedLossRefusesCreateGraph,
+        .explains = Raises(kChunkedLossError)}},
       {{"nn.Embedding/empty_batch"},
        {.about = "embedding's double backward raises when there are no indices",
         .checks = {"second-order"},
@@ -193,6 +216,16 @@ std::vector<KnownIssues::Fault> KnownIssues::Table() {
                  "mask of ones gives NaN, though it should change nothing",
         .reproduces = FusedLayerTakesMaskAsBoolean,
         .explains = NotFinite}},
+      {{"nn.Transformer*/mask", "nn.Transformer*/fused_mask"},
+       {.about = "with a float mask and large scores, scaled_dot_product_attention's backward "
+                 "recomputes other weights than forward used: in float32, 16 weights of 1 add up "
+                 "to 15.95",
+        .checks = {"gradient", "precision"},
+        .dtypes = {Dtype::kFloat32},
+        .devices = {"cpu"},
+        .elusive = true,
+        .reproduces = MaskedAttentionLosesItsWeights,
+        .explains = OffByRoundingOfScores}},
       {{"nn.SoftMarginLoss/*"},
        Overflow("soft_margin_loss with target 1 is inf, and its gradient NaN, at -100 in float32 "
                 "and at -800 in float64",
@@ -211,7 +244,8 @@ std::vector<KnownIssues::Fault> KnownIssues::Table() {
       {{"nn.LPPool?d/*"},
        Overflow("lp_pool with p=2 of [300, 0] is inf, not 300, in float16", HalfLpPoolOverflows,
                 {Dtype::kFloat16})},
-      {{"nn.EmbeddingBag/scale_grad_by_freq"},
+      // The decomposition is compared with the operator.
+      {{"nn.EmbeddingBag/scale_grad_by_freq", "decomp.embedding_bag/scale_grad_by_freq"},
        {.about = "embedding_bag of [0, 0, 1], summed, with scale_grad_by_freq: row 1's gradient is "
                  "1/2, not 1",
         .checks = {"gradient", "precision"},

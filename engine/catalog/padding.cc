@@ -33,7 +33,8 @@ Entries InDims(int64_t dims) {
   };
   const Rows<Pad> filled = {{"overcropped", nothing_left, kBatch, "narrow"},
                             {"scalar", {}, kScalar, "two times the input dimension"}};
-  const Row<Pad> wrong_dims{"wrong_dims", {}, kExtraDims, "Padding size"};
+  const Row<Pad> wrong_dims{
+      "wrong_dims", {}, kExtraDims, "Padding size|Only 2D, 3D, 4D, 5D padding"};
   return {
       entry("ReflectionPad", "reflection_pad", Border::kReflect,
             {{"excessive", excessive, kBatch, "Padding size should be less than"}, wrong_dims}),

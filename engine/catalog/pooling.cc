@@ -140,7 +140,7 @@ Entries InDims(int64_t dims) {
                                {"global", {.counts = {1}}},
                                {"divisible", {.counts = {1, 5, 4}}},
                                {"enlarging", {.counts = {2, 6, 9}}},
-                               {"wrong_dims", {}, kScalar, "imension"}};
+                               {"wrong_dims", {}, kScalar, "imension|Expected 2D or 3D"}};
   const Row<Pool> indices{"indices", {.indices = true}};
   const auto entry = [&](const char* module, const char* name, Build build, const Rows<Pool>& rows,
                          Dtypes dtypes = kReal) -> Entry {

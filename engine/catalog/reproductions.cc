@@ -46,6 +46,16 @@ bool Raises(const char* phrase, const std::function<void()>& body) {
   }
 }
 
+Tensor ChunkedLossSlope(const Tensor& x, const char* reduction) {
+  const Module loss("LinearCrossEntropyLoss", {1, 2},
+                    {{"options", Module("LinearCrossEntropyOptions")},
+                     {"reduction", reduction},
+                     {"dtype", Dtype::kFloat64}});
+  loss.Attr("linear").Attr("weight").SetAttr("data", Values({0, 1}).view({2, 1}));
+  const Tensor y = loss.Forward({x, Labels({0})});
+  return Gradient(y, x, Leaf(y.new_ones(y.sizes())));
+}
+
 }  // namespace
 
 bool ShrinkIsFlatAtZero(const std::string& module) {
@@ -88,6 +98,29 @@ bool EmbeddingBagMiscountsUses() {
   const Module bag("EmbeddingBag", {2, 1}, {{"mode", "sum"}, {"scale_grad_by_freq", true}});
   const Tensor sum = bag.Forward({Labels({0, 0, 1}), Labels({0})});
   return Gives(Gradient(sum, Tensor(bag.Attr("weight"))), {1, 0.5});
+}
+
+// With one key, every weight is 1. The digits of the wrong result depend on the processor.
+bool MaskedAttentionLosesItsWeights() {
+  constexpr int64_t kQueries = 16;
+  const Tensor query = (Arange(kQueries * 3).to(Dtype::kFloat32) * 7.1).view({1, 1, kQueries, 3});
+  const Tensor value = Leaf(query.new_ones({1, 1, 1, 3}));
+  const Tensor output =
+      CallFunctional("scaled_dot_product_attention",
+                     {query, value.detach() * 300, value, query.new_zeros({kQueries, 1}) + 0.3});
+  const double error = std::abs(Gradient(output, value).mean().item() - kQueries);
+  return error > 1e-3 && error < 0.5;
+}
+
+bool ChunkedLossHasNoSecondDerivative() {
+  const Tensor x = Leaf(Zeros({1, 1}));
+  const Tensor slope = ChunkedLossSlope(x, "mean");
+  // The added term keeps x in the graph.
+  return Gives(slope, {0.5}) && Gives(Gradient(slope + 0 * x, x), {0});
+}
+
+bool UnreducedChunkedLossRefusesCreateGraph() {
+  return Raises(kChunkedLossError, [] { ChunkedLossSlope(Leaf(Zeros({1, 1})), "none"); });
 }
 
 bool EmptySumIsUnwritten(const std::string& module, const Ints& labels) {

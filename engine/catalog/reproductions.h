@@ -15,6 +15,8 @@ bool CtcGradientAddsProbabilities();
 bool NormHasWrongNestedJvp(const std::string& module);
 bool PreluGradientIgnoresWeightAtZero();
 bool EmbeddingBagMiscountsUses();
+bool MaskedAttentionLosesItsWeights();
+bool ChunkedLossHasNoSecondDerivative();
 
 // Wrong values. `labels` is the shape of the target.
 bool EmptySumIsUnwritten(const std::string& module, const Ints& labels);
@@ -31,6 +33,8 @@ bool HalfLpPoolOverflows();
 // Errors, each after a part of its message.
 inline constexpr char kEmptyEmbeddingError[] = "cannot reshape tensor of 0 elements";
 bool EmptyEmbeddingRefusesDoubleBackward();
+inline constexpr char kChunkedLossError[] = "functions with out=... arguments";
+bool UnreducedChunkedLossRefusesCreateGraph();
 inline constexpr char kMaxPoolLayoutError[] = "Unsupported memory format";
 bool MaxPoolRefusesChannelsLastGradient();
 inline constexpr char kNllLayoutError[] = "grad_input must be contiguous";

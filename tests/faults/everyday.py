@@ -165,9 +165,12 @@ def reference_module(make):
     return Call(module, (make(5, 2, 3),), reference=copy.deepcopy(module))
 
 
-@case
-def scripted(make):
-    return Call(torch.jit.script(nn.Sequential(nn.Linear(4, 4), nn.Tanh())), (make(2, 4),))
+# PyTorch 2.16 has no TorchScript.
+if hasattr(torch.jit, "script"):
+
+    @case
+    def scripted(make):
+        return Call(torch.jit.script(nn.Sequential(nn.Linear(4, 4), nn.Tanh())), (make(2, 4),))
 
 
 @case

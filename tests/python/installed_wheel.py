@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +17,20 @@ from tests.support.service import Gradgate
 
 PACKAGE = Path(gradgate.__file__).parent
 COMMAND = Path(sys.prefix) / "bin/gradgate"
+
+# A fault of some releases, with no gradgate in it. A crash is never a known issue.
+GROUP_NORM_CRASH = """
+import torch
+x = torch.randn(2, 4, 5, 8).contiguous(memory_format=torch.channels_last)
+torch.nn.GroupNorm(2, 4)(x).sum().backward()
+"""
+
+
+def is_pytorchs_own_crash(result):
+    where = result["subject"], result["case"], result["signal"]
+    return where == ("nn.GroupNorm", "channels_last", "SIGSEGV") and (
+        subprocess.run([sys.executable, "-c", GROUP_NORM_CRASH]).returncode == -signal.SIGSEGV
+    )
 
 
 @pytest.fixture
@@ -80,7 +95,7 @@ def test_the_catalogue_has_no_failure_but_pytorchs_known_issues(cli, selectors):
     wrong = [
         f"{result['subject']}/{result['case']} {result['dtype']}: {result['message']}"
         for result in run["results"]
-        if result["verdict"] not in accepted
+        if result["verdict"] not in accepted and not is_pytorchs_own_crash(result)
     ]
     assert wrong == []
     passed = {result["subject"] for result in run["results"] if result["verdict"] == "VERDICT_PASS"}

@@ -205,8 +205,8 @@ TEST(KnownIssues, AllReproduceOnThePinnedPyTorchExceptThoseOfOlderReleases) {
       if (!issue.reproduces()) fixed.insert(name.substr(0, name.find('/')));
     }
   }
-  EXPECT_THAT(
-      fixed, UnorderedElementsAre("nn.EmbeddingBag", "nn.ReplicationPad2d", "nn.ReplicationPad3d"));
+  EXPECT_THAT(fixed, UnorderedElementsAre("decomp.embedding_bag", "nn.EmbeddingBag",
+                                          "nn.ReplicationPad2d", "nn.ReplicationPad3d"));
 }
 
 }  // namespace
