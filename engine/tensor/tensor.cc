@@ -3,6 +3,15 @@
 #include <algorithm>
 
 namespace gradgate {
+namespace {
+
+// PyTorch parses separate integers in two thirds of the time that it takes for a tuple.
+Tensor CallWithInts(const Tensor& tensor, py::Name method, const Ints& values) {
+  if (values.empty()) return tensor.Call(method, {values});
+  return Tensor(tensor.Attr(method).Apply(py::Objects(values.begin(), values.end()), {}));
+}
+
+}  // namespace
 
 Tensor Tensor::Call(py::Name method, py::Arguments arguments, py::Keywords keywords) const {
   return Tensor(Method(method, arguments, keywords));
@@ -69,7 +78,7 @@ Tensor Tensor::matmul(const Tensor& other) const { return Call("matmul", {other}
 Tensor Tensor::t() const { return Call("t"); }
 Tensor Tensor::transpose(int64_t a, int64_t b) const { return Call("transpose", {a, b}); }
 Tensor Tensor::movedim(int64_t from, int64_t to) const { return Call("movedim", {from, to}); }
-Tensor Tensor::permute(const Ints& order) const { return Call("permute", {order}); }
+Tensor Tensor::permute(const Ints& order) const { return CallWithInts(*this, "permute", order); }
 Tensor Tensor::squeeze(int64_t dim) const { return Call("squeeze", {dim}); }
 Tensor Tensor::unsqueeze(int64_t dim) const { return Call("unsqueeze", {dim}); }
 Tensor Tensor::flatten(int64_t first, int64_t last) const { return Call("flatten", {first, last}); }
@@ -77,10 +86,10 @@ Tensor Tensor::flatten(int64_t first, int64_t last) const { return Call("flatten
 Tensor Tensor::unflatten(int64_t dim, const Ints& sizes) const {
   return Tensor(Torch("unflatten")({*this, dim, sizes}));
 }
-Tensor Tensor::reshape(const Ints& sizes) const { return Call("reshape", {sizes}); }
+Tensor Tensor::reshape(const Ints& sizes) const { return CallWithInts(*this, "reshape", sizes); }
 Tensor Tensor::reshape_as(const Tensor& other) const { return Call("reshape_as", {other}); }
-Tensor Tensor::view(const Ints& sizes) const { return Call("view", {sizes}); }
-Tensor Tensor::expand(const Ints& sizes) const { return Call("expand", {sizes}); }
+Tensor Tensor::view(const Ints& sizes) const { return CallWithInts(*this, "view", sizes); }
+Tensor Tensor::expand(const Ints& sizes) const { return CallWithInts(*this, "expand", sizes); }
 Tensor Tensor::expand_as(const Tensor& other) const { return Call("expand_as", {other}); }
 Tensor Tensor::as_strided(const Ints& sizes, const Ints& strides) const {
   return Call("as_strided", {sizes, strides});
@@ -108,9 +117,13 @@ Tensor Tensor::detach() const { return Call("detach"); }
 Tensor Tensor::to(Dtype dtype) const { return Call("to", {dtype}); }
 Tensor Tensor::to(const Device& device) const { return Call("to", {device}); }
 Tensor Tensor::to(const Device& device, Dtype dtype) const { return Call("to", {device, dtype}); }
-Tensor Tensor::new_empty(const Ints& sizes) const { return Call("new_empty", {sizes}); }
-Tensor Tensor::new_zeros(const Ints& sizes) const { return Call("new_zeros", {sizes}); }
-Tensor Tensor::new_ones(const Ints& sizes) const { return Call("new_ones", {sizes}); }
+Tensor Tensor::new_empty(const Ints& sizes) const {
+  return CallWithInts(*this, "new_empty", sizes);
+}
+Tensor Tensor::new_zeros(const Ints& sizes) const {
+  return CallWithInts(*this, "new_zeros", sizes);
+}
+Tensor Tensor::new_ones(const Ints& sizes) const { return CallWithInts(*this, "new_ones", sizes); }
 
 Tensor Tensor::copy_(const Tensor& source) const { return Call("copy_", {source}); }
 Tensor Tensor::zero_() const { return Call("zero_"); }

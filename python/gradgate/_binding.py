@@ -71,6 +71,8 @@ class FlatFunction:
     state: _state.State
 
     def __call__(self, tensors: Tensors) -> Tensors:
+        if not self.slots:
+            return _structure.tensors_in(self.state.call(self.function, *self.arguments(tensors)))
         kept = [holder[key] for holder, key, _ in self.slots]
         for holder, key, index in self.slots:
             holder[key] = tensors[index]
@@ -104,9 +106,8 @@ class Binder:
         fill_kwargs = {key: self._filler(key, value) for key, value in kwargs.items()}
 
         def arguments(tensors: Tensors) -> tuple[list[Any], dict[str, Any]]:
-            return [fill(tensors) for fill in fill_args], {
-                k: f(tensors) for k, f in fill_kwargs.items()
-            }
+            named = {key: fill(tensors) for key, fill in fill_kwargs.items()} if fill_kwargs else {}
+            return [fill(tensors) for fill in fill_args], named
 
         reference_slots: list[Slot] = []
         if self._make is not None:

@@ -5,6 +5,7 @@ import functools
 import pickle
 import random
 import sys
+from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -13,6 +14,8 @@ import torch
 Restore = Callable[[], object]
 
 _SCALARS = (bool, int, float)
+# Most of a module's attributes have one of these types.
+_PLAIN = frozenset([*_SCALARS, str, type(None), tuple, list, set, dict, OrderedDict])
 
 
 def _python_generators() -> list[tuple[Callable[[], Any], Callable[[Any], object]]]:
@@ -26,6 +29,8 @@ def _python_generators() -> list[tuple[Callable[[], Any], Callable[[Any], object
 
 def _accessors(value: Any) -> tuple[Callable[[], Any], Callable[[Any], object]] | None:
     """How to read and set the state of `value`, if it is a random generator."""
+    if type(value) in _PLAIN:
+        return None
     if isinstance(value, torch.Generator):
         default = value is torch.default_generator
         return None if default else (value.get_state, value.set_state)
@@ -100,4 +105,7 @@ class State:
 def _same(a: Any, b: Any) -> bool:
     if isinstance(a, torch.Tensor):
         return torch.equal(a, b)
+    # Python's own state begins with a version number. NumPy's holds an array.
+    if isinstance(a, tuple) and isinstance(a[0], int):
+        return bool(a == b)
     return pickle.dumps(a) == pickle.dumps(b)

@@ -69,6 +69,9 @@ def tensors_in(value: Any, depth: int = 0) -> Tensors:
     if isinstance(value, torch.Tensor):
         return list(value.unbind()) if value.is_nested else [value]
     _too_deep(depth)
-    return [
-        tensor for _, child in _children(value) or () for tensor in tensors_in(child, depth + 1)
-    ]
+    # This runs in every call of a subject, and most results are a plain tuple.
+    items = value if type(value) is tuple else [child for _, child in _children(value) or ()]
+    found: Tensors = []
+    for item in items:
+        found += tensors_in(item, depth + 1)
+    return found
