@@ -58,7 +58,8 @@ def test_the_program_loads_only_its_own_and_the_systems_libraries(cli):
     libraries = [Path(path) for path in re.findall(r" (/.*\.so[.\d]*)$", mapped, re.MULTILINE)]
     foreign = {path for path in libraries if not path.is_relative_to(PACKAGE.resolve())}
     assert len(foreign) < len(set(libraries))
-    assert {path.parts[1] for path in foreign} <= {"lib", "lib64", "usr"}
+    known = re.findall(r"=> (/.*)", subprocess.check_output(["/sbin/ldconfig", "-p"], text=True))
+    assert foreign <= {Path(path).resolve() for path in known}
 
 
 @pytest.mark.parametrize("where", ["local", pytest.param("fleet", marks=pytest.mark.long)])
