@@ -86,7 +86,7 @@ def test_every_correct_subject_passes(cli):
 @pytest.mark.parametrize(
     "selectors",
     [
-        "nn.LSTM nn.CTCLoss decomp.tanh_backward rnn.*/default",
+        "nn.LSTM/packed nn.CTCLoss decomp.tanh_backward rnn.lstm_fused/default",
         pytest.param("nn.* decomp.* rnn.*", marks=pytest.mark.long),
     ],
 )
