@@ -35,6 +35,10 @@ absl::StatusOr<int> Run(std::span<const char* const> argv) {
 
 int main(int argc, char** argv) {
   const absl::StatusOr<int> status = gradgate::Run({argv, argv + argc});
+  if (status.ok() && !std::cout.flush()) {
+    std::cerr << "gradgate: cannot write the report to standard output\n";
+    return gradgate::kExitNoAnswer;
+  }
   if (status.ok()) return *status;
   std::cerr << "gradgate: " << gradgate::Printable(status.status().message()) << '\n';
   return gradgate::ExitStatus(status.status());

@@ -70,9 +70,8 @@ void Printer::Print(const google::protobuf::Message& message, const std::string&
 void Printer::Progress(const v1::Run& run) {
   PrintNewResults(run);
   if (run.state() != v1::STATE_RUNNING) return;
-  const std::string line =
-      absl::StrCat(run.jobs_done(), "/", run.jobs(), " jobs, ", TallyText(run),
-                   run.message().empty() ? "" : "; ", Printable(run.message()));
+  const std::string line = absl::StrCat(run.jobs_done(), "/", run.jobs(), " jobs, ", TallyText(run),
+                                        run.message().empty() ? "" : "; ", OneLine(run.message()));
   if (terminal_) {
     const int64_t filled = kBarWidth * run.jobs_done() / std::max<int64_t>(run.jobs(), 1);
     const std::string bar = absl::StrCat("[", std::string(filled, '#'),

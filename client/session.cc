@@ -78,6 +78,7 @@ absl::StatusOr<Session> Session::Open(const std::string& server, Options options
   Session session(std::move(options), std::move(interrupt), coordinator->Connect());
   session.coordinator_ = std::move(coordinator);
   session.worker_ = std::move(worker);
+  session.claim_ = std::make_unique<PoolClaim>(pool);
   session.pool_ = std::move(pool);
   return session;
 }
@@ -210,6 +211,8 @@ absl::StatusOr<v1::Run> Session::Follow(const std::string& id, const Progress& p
   absl::Time last_heard = submitted_ ? absl::Now() : absl::InfinitePast();
   absl::Time last_progress = absl::Now();
   while (!interrupt_.stop_requested()) {
+    // The coordinator is in this process, so the error is its store's, as when the disk is full.
+    if (worker_) RETURN_IF_ERROR(worker_->LastingFailure());
     const absl::StatusOr<bool> complete = NextPage(id, 1, interrupt_, run);
     if (complete.ok()) {
       last_heard = absl::Now();

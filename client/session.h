@@ -11,6 +11,7 @@
 #include "client/bundle/bundler.h"
 #include "client/shared_options.h"
 #include "common/connection.h"
+#include "common/pool_claim.h"
 
 namespace gradgate {
 
@@ -81,6 +82,7 @@ class Session {
   std::unique_ptr<Worker> worker_;
   // The private pool of the local worker. Empty for a remote session.
   std::string pool_;
+  std::unique_ptr<PoolClaim> claim_;
   bool submitted_ = false;
 };
 

@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "common/text.h"
 
 namespace gradgate {
 namespace {
@@ -64,7 +65,7 @@ absl::Status UnknownName(std::string_view what, std::string_view typed,
   if (valid.size() > 1 && valid.size() <= kMaxListed) {
     absl::StrAppend(&message, " (one of ", absl::StrJoin(valid, ", "), ")");
   }
-  return absl::InvalidArgumentError(message);
+  return absl::InvalidArgumentError(OneLine(message));
 }
 
 std::string NameOf(const google::protobuf::EnumDescriptor& type, int value) {

@@ -14,7 +14,8 @@ Outcome OutcomeOf(const v1::Run& run) {
   if (has(v1::VERDICT_FAIL) || has(v1::VERDICT_CRASH)) return Outcome::kWrong;
   if (saw(v1::CHANGE_SLOWER)) return Outcome::kSlower;
   if (run.state() != v1::STATE_FINISHED || has(v1::VERDICT_INCONCLUSIVE) ||
-      has(v1::VERDICT_TIMEOUT) || has(v1::VERDICT_ERROR) || saw(v1::CHANGE_INCONCLUSIVE)) {
+      has(v1::VERDICT_TIMEOUT) || has(v1::VERDICT_ERROR) || saw(v1::CHANGE_INCONCLUSIVE) ||
+      run.lost() > 0) {
     return Outcome::kNoAnswer;
   }
   // A comparison was requested and none could be made. That is normal for a schedule's first run.

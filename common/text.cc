@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "common/limits.h"
 
 namespace gradgate {
@@ -33,6 +34,10 @@ std::string Printable(std::string_view text) {
     previous = byte;
   }
   return printable;
+}
+
+std::string OneLine(std::string_view text) {
+  return absl::StrReplaceAll(Printable(text), {{"\n", "\\x0a"}});
 }
 
 }  // namespace gradgate

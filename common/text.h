@@ -12,4 +12,7 @@ std::string Tail(std::string_view bytes);
 // `text` with every control character but newline and tab spelled out, as in `\x1b`.
 std::string Printable(std::string_view text);
 
+// The same, with newlines spelled out too.
+std::string OneLine(std::string_view text);
+
 }  // namespace gradgate

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
+#include "report/coverage.h"
 #include "report/formats.h"
 #include "report/phrases.h"
 
@@ -26,6 +27,7 @@ Json Entry(const std::string& name, const v1::Result& result, const v1::Timing& 
   if (timing.bytes_per_second() > 0) entry["bytes_per_second"] = timing.bytes_per_second();
   if (timing.flops_per_second() > 0) entry["flops_per_second"] = timing.flops_per_second();
   if (timing.peak_memory_bytes() > 0) entry["max_bytes_used"] = timing.peak_memory_bytes();
+  if (result.has_coverage()) entry["label"] = "checked: " + CoveredText(result.coverage());
   return entry;
 }
 

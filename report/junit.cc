@@ -4,6 +4,7 @@
 #include "absl/strings/str_replace.h"
 #include "common/outcome.h"
 #include "common/text.h"
+#include "report/coverage.h"
 #include "report/formats.h"
 #include "report/phrases.h"
 #include "report/text_report.h"
@@ -25,15 +26,20 @@ class TestCases {
  public:
   // `element` is failure, error, skipped, or empty for a pass.
   void Add(std::string_view group, std::string_view name, double seconds,
-           const std::string& element, std::string_view message, std::string_view details = "") {
+           const std::string& element, std::string_view message, std::string_view details = "",
+           std::string_view output = "") {
     ++total_;
     ++counts_[element];
     seconds_ += seconds;
     absl::StrAppendFormat(&xml_, R"(    <testcase classname="%s" name="%s" time="%.6f")",
                           Escaped(group), Escaped(name), seconds);
-    xml_ += element.empty() ? "/>\n"
-                            : absl::StrFormat("><%s message=\"%s\">%s</%s></testcase>\n", element,
-                                              Escaped(message), Escaped(details), element);
+    std::string body;
+    if (!element.empty()) {
+      body = absl::StrFormat("<%s message=\"%s\">%s</%s>", element, Escaped(message),
+                             Escaped(details), element);
+    }
+    if (!output.empty()) absl::StrAppend(&body, "<system-out>", Escaped(output), "</system-out>");
+    xml_ += body.empty() ? "/>\n" : absl::StrCat(">", body, "</testcase>\n");
   }
 
   bool HasFailureOrError() { return counts_["failure"] + counts_["error"] > 0; }
@@ -85,7 +91,8 @@ std::string JunitXml(const v1::Run& run) {
   TestCases cases;
   for (const v1::Result& result : run.results()) {
     cases.Add(result.subject(), TestName(result, Name(result.action())), result.seconds(),
-              ElementFor(result.verdict()), Name(result.verdict()), ResultText(result, false, ""));
+              result.lost() ? "error" : ElementFor(result.verdict()), Name(result.verdict()),
+              ResultText(result, false, ""), CoverageText(result));
   }
   for (const v1::Comparison& one : run.comparisons()) {
     cases.Add(one.subject(), TestName(one, "compare " + Name(one.phase())), 0, ElementFor(one),

@@ -6,6 +6,7 @@
 #include "common/outcome.h"
 #include "common/steps.h"
 #include "common/text.h"
+#include "report/coverage.h"
 #include "report/formats.h"
 #include "report/phrases.h"
 #include "report/tables.h"
@@ -14,9 +15,9 @@
 namespace gradgate {
 namespace {
 
-// These keep the text under GitHub's limit. Each of the four sections may exceed kSectionBytes by
-// one entry.
+// These keep the text under GitHub's limit. Each section may exceed its bytes by one entry.
 constexpr size_t kSectionBytes = 10'000;
+constexpr size_t kCoverageBytes = 3000;
 constexpr size_t kCellBytes = 250;
 constexpr size_t kDetailBytes = 2500;
 
@@ -43,16 +44,16 @@ std::string Code(const std::string& text) {
 }
 
 std::string Section(const char* title, const std::string& opening,
-                    const std::vector<std::string>& entries) {
+                    const std::vector<std::string>& entries, size_t bytes = kSectionBytes) {
   if (entries.empty()) return "";
   std::string text = absl::StrCat("\n#### ", title, "\n\n", opening);
   size_t shown = 0;
-  while (shown < entries.size() && text.size() < kSectionBytes) text += entries[shown++];
+  while (shown < entries.size() && text.size() < bytes) text += entries[shown++];
   if (shown < entries.size()) absl::StrAppend(&text, "\nAnd ", entries.size() - shown, " more.\n");
   return text;
 }
 
-std::string TableSection(const char* title, const Table& table) {
+std::string TableSection(const char* title, const Table& table, size_t bytes = kSectionBytes) {
   if (table.empty()) return "";
   // A column with no heading is empty.
   const auto columns = static_cast<size_t>(std::ranges::find(table[0], "") - table[0].begin());
@@ -67,7 +68,7 @@ std::string TableSection(const char* title, const Table& table) {
       absl::StrAppend(&rows[row], " ", Code(table[row + 1][i]), " |");
     rows[row] += "\n";
   }
-  return Section(title, absl::StrCat(heading, "\n", rule, "\n"), rows);
+  return Section(title, absl::StrCat(heading, "\n", rule, "\n"), rows, bytes);
 }
 
 }  // namespace
@@ -94,7 +95,9 @@ std::string Markdown(const v1::Run& run, const std::string& server) {
   return absl::StrCat(text, TableSection("Changed verdicts", VerdictChangesTable(run)),
                       Section("Findings", "", findings),
                       TableSection("Comparisons", ComparisonsTable(run, false)),
-                      run.comparisons().empty() ? TableSection("Timings", TimingsTable(run)) : "");
+                      run.comparisons().empty() ? TableSection("Timings", TimingsTable(run)) : "",
+                      TableSection("Coverage", CoverageTable(run), kCoverageBytes),
+                      TableSection("Left out", LeftOutTable(run), kCoverageBytes));
 }
 
 }  // namespace gradgate

@@ -69,7 +69,7 @@ bool PassedOrSkipped(v1::Verdict verdict) {
 
 bool Noteworthy(const v1::Result& result) {
   // A pass has a message when, for example, a known issue has been fixed.
-  return !PassedOrSkipped(result.verdict()) ||
+  return !PassedOrSkipped(result.verdict()) || result.lost() ||
          (result.verdict() == v1::VERDICT_PASS && !result.message().empty());
 }
 
@@ -106,8 +106,9 @@ Tally ChangeTally(const v1::Run& run) { return TallyOf(*v1::Change_descriptor(),
 
 std::string TallyText(const v1::Run& run) {
   if (run.verdicts().empty()) return "no results";
-  return absl::StrCat(Joined(VerdictTally(run)), run.changes().empty() ? "" : "; ",
-                      Joined(ChangeTally(run)));
+  return absl::StrCat(Joined(VerdictTally(run)),
+                      run.lost() > 0 ? absl::StrCat(" (", run.lost(), " no longer checked)") : "",
+                      run.changes().empty() ? "" : "; ", Joined(ChangeTally(run)));
 }
 
 std::string CommandText(const v1::Run& run) {

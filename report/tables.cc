@@ -18,11 +18,6 @@ namespace {
 // With up to this many comparisons, all are shown.
 constexpr int kFewComparisons = 24;
 
-Table WithHeadings(std::vector<std::string> heading, Table rows) {
-  if (!rows.empty()) rows.insert(rows.begin(), std::move(heading));
-  return rows;
-}
-
 // Three digits, in the largest fitting unit. Each unit is `step` times the one before.
 std::string Scaled(double value, double step, const std::array<const char*, 5>& units) {
   size_t unit = 0;
@@ -55,6 +50,11 @@ std::string RateText(const v1::Timing& timing) {
 
 }  // namespace
 
+Table WithHeadings(std::vector<std::string> heading, Table rows) {
+  if (!rows.empty()) rows.insert(rows.begin(), std::move(heading));
+  return rows;
+}
+
 Table ComparisonsTable(const v1::Run& run, bool all) {
   all |= run.comparisons_size() <= kFewComparisons;
   Table rows;
@@ -86,6 +86,7 @@ Table VerdictChangesTable(const v1::Run& run) {
     const char* kind = "changed";
     if (Wrong(change.after()) && !Wrong(change.before())) kind = "newly failing";
     if (Wrong(change.before()) && change.after() == v1::VERDICT_PASS) kind = "fixed";
+    if (result.lost()) kind = "no longer checked";
     rows.push_back({kind, CaseName(result),
                     absl::StrCat(SettingText(result), " ", FailingSizesText(result)),
                     Name(change.before()), Name(change.after())});

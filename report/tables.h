@@ -17,6 +17,9 @@ class ListWorkersResponse;
 // The first row holds the headings. A column with no heading is empty.
 using Table = std::vector<std::vector<std::string>>;
 
+// `rows` under `heading`, or nothing if there are no rows.
+Table WithHeadings(std::vector<std::string> heading, Table rows);
+
 // Each is empty if it would have no rows. The most severe rows come first. If there are many
 // comparisons, those that need no attention are left out unless `all`.
 Table ComparisonsTable(const v1::Run& run, bool all);

@@ -1,8 +1,6 @@
 #include "report/text_report.h"
 
 #include <algorithm>
-#include <map>
-#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
@@ -10,11 +8,13 @@
 #include "absl/strings/str_replace.h"
 #include "common/names.h"
 #include "common/text.h"
-#include "common/verdicts.h"
+#include "report/coverage.h"
 #include "report/text_table.h"
 
 namespace gradgate {
 namespace {
+
+constexpr size_t kOmissionsListed = 12;
 
 std::string Indented(std::string_view text, const std::string& margin) {
   text = absl::StripTrailingAsciiWhitespace(text);
@@ -40,68 +40,29 @@ std::string CheckText(const v1::CheckResult& check, const v1::Result& result, bo
   return Indented(absl::StrCat(headed ? "" : heading + ": ", absl::StrJoin(facts, "; ")), "  ");
 }
 
-// The results of one subject in one dtype, device and variant.
-struct Group {
-  v1::Verdict verdict = v1::VERDICT_UNSPECIFIED;
-  int results = 0;
-  int unjudged_probes = 0;
-  double resolution = 0;
-  std::string skip_reason;
-  std::set<int> judged, skipped;
-
-  void Add(const v1::Result& result) {
-    verdict = Worse(verdict, result.verdict());
-    ++results;
-    if (result.verdict() == v1::VERDICT_SKIPPED) skip_reason = result.message();
-    for (const v1::CheckResult& check : result.checks()) {
-      (check.verdict() == v1::VERDICT_SKIPPED ? skipped : judged).insert(check.kind());
-      unjudged_probes += check.unjudged_probes();
-      if (check.kind() == v1::CHECK_GRADIENT) resolution = std::max(resolution, check.resolution());
-    }
-  }
-
-  std::string Remarks() const {
-    if (verdict == v1::VERDICT_SKIPPED) return skip_reason.substr(0, skip_reason.find('\n'));
-    if (verdict != v1::VERDICT_PASS) return "";
-    std::vector<std::string> remarks;
-    if (resolution > 0) remarks.push_back(absl::StrFormat("resolution %.0e", resolution));
-    for (const int check : skipped) {
-      if (!judged.contains(check)) remarks.push_back("no " + Name(static_cast<v1::Check>(check)));
-    }
-    if (unjudged_probes > 0)
-      remarks.push_back(absl::StrCat(unjudged_probes, " extra probes unjudged"));
-    return absl::StrJoin(remarks, ", ");
-  }
-};
-
-std::string GroupsText(const v1::Run& run) {
-  std::map<std::tuple<std::string, int, std::string>, Group> groups;
-  for (const v1::Result& result : run.results()) {
-    if (!result.timings().empty()) continue;
-    groups[{result.subject(), result.dtype(), SettingText(result, false)}].Add(result);
-  }
-  Table table;
-  for (const auto& [key, group] : groups) {
-    const std::string verdict = Name(group.verdict);
-    table.push_back({PassedOrSkipped(group.verdict) ? verdict : absl::AsciiStrToUpper(verdict),
-                     std::get<0>(key), std::get<2>(key), CountText(group.results, "case"),
-                     group.Remarks()});
-  }
-  return TableText(table);
+std::string LeftOutText(const v1::Run& run) {
+  Table table = LeftOutTable(run);
+  if (table.empty()) return "";
+  const size_t hidden = table.size() - std::min(table.size(), kOmissionsListed + 1);
+  table.resize(table.size() - hidden);
+  return absl::StrCat(
+      "\n", TableText(table),
+      hidden > 0 ? absl::StrCat("And ", hidden, " more; --verbose shows all.\n") : "");
 }
 
 }  // namespace
 
 std::string ResultText(const v1::Result& result, bool verbose, const std::string& server) {
-  std::string text =
-      Indented(absl::StrCat(absl::AsciiStrToUpper(Name(result.verdict())), "  ", CaseName(result),
-                            "  ", SettingText(result), "  ", FailingSizesText(result)),
-               "");
+  std::string text = Indented(
+      OneLine(absl::StrCat(absl::AsciiStrToUpper(Name(result.verdict())), "  ", CaseName(result),
+                           "  ", SettingText(result), "  ", FailingSizesText(result))),
+      "");
   text += Indented(result.message(), "  ");
   if (result.verdict() == v1::VERDICT_KNOWN_ISSUE && !verbose) return Printable(text);
   for (const v1::CheckResult& check : result.checks()) {
     if (verbose || !PassedOrSkipped(check.verdict())) text += CheckText(check, result, verbose);
   }
+  if (verbose) text += Indented(CoverageText(result), "  ");
   text += Indented(result.output(), "  | ");
   if (!PassedOrSkipped(result.verdict())) {
     absl::StrAppend(&text, "  Replay: ", ReplayCommand(result, server), "\n");
@@ -110,7 +71,8 @@ std::string ResultText(const v1::Result& result, bool verbose, const std::string
 }
 
 std::string SummaryText(const v1::Run& run, bool verbose) {
-  std::string text = GroupsText(run);
+  std::string text = TableText(SubjectsTable(run));
+  if (!verbose) text += LeftOutText(run);
   for (const Table& table :
        {TimingsTable(run), ComparisonsTable(run, verbose), VerdictChangesTable(run)}) {
     if (!table.empty()) absl::StrAppend(&text, text.empty() ? "" : "\n", TableText(table));
@@ -124,7 +86,7 @@ std::string SummaryText(const v1::Run& run, bool verbose) {
   absl::StrAppend(&text, "Run ", run.id(), " ", Name(run.state()), ": ", TallyText(run));
   if (run.has_finished()) absl::StrAppend(&text, " in ", ElapsedText(run));
   if (!run.message().empty() && run.message() != Name(run.state())) {
-    absl::StrAppend(&text, " (", Printable(run.message()), ")");
+    absl::StrAppend(&text, " (", OneLine(run.message()), ")");
   }
   return text + "\n";
 }

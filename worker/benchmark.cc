@@ -63,6 +63,21 @@ v1::Result TimeAlone(const TimedCase& subject, const v1::Options& options) {
   return result;
 }
 
+v1::Result TimeWithoutBaseline(const TimedCase& subject, const std::string& baseline_name,
+                               const v1::Result& failure, const v1::Options& options) {
+  const auto check =
+      std::ranges::find(failure.checks(), failure.verdict(), &v1::CheckResult::verdict);
+  const bool explains = failure.message().empty() && check != failure.checks().end();
+  v1::Result result = TimeAlone(subject, options);
+  LeaveUncompared(
+      failure.verdict() == v1::VERDICT_SKIPPED ? v1::CHANGE_NO_BASELINE : v1::CHANGE_INCONCLUSIVE,
+      baseline_name,
+      absl::StrCat("with the baseline: ", Name(failure.verdict()), ": ",
+                   explains ? check->message() : failure.message()),
+      result);
+  return result;
+}
+
 v1::Result TimeInTurns(const TimedCase& subject, const TimedCase& baseline,
                        const std::string& baseline_name, const v1::Options& options,
                        int64_t timings_in_run) {
@@ -73,17 +88,8 @@ v1::Result TimeInTurns(const TimedCase& subject, const TimedCase& baseline,
   v1::Result result;
   for (int number = 1;; ++number) {
     const Round round = TimeRound(plan);
-    if (round.failure) {
-      // When both run in one process, only a run without the baseline shows which one failed.
-      result = TimeAlone(subject, options);
-      const v1::Verdict verdict = round.failure->verdict();
-      LeaveUncompared(
-          verdict == v1::VERDICT_SKIPPED ? v1::CHANGE_NO_BASELINE : v1::CHANGE_INCONCLUSIVE,
-          baseline_name,
-          absl::StrCat("with the baseline: ", Name(verdict), ": ", round.failure->message()),
-          result);
-      return result;
-    }
+    // When both run in one process, only a run without the baseline shows which one failed.
+    if (round.failure) return TimeWithoutBaseline(subject, baseline_name, *round.failure, options);
     if (number == 1) {
       result = round.results[0];
       // Sharing the caches with another subject changes the times.

@@ -11,6 +11,9 @@ namespace {
 // A file may compile its extension when it is imported.
 constexpr absl::Duration kDefaultLoadTimeout = absl::Minutes(10);
 
+// Of one case's checks, after running out of memory. Each ends the sweep of one size.
+constexpr int kMaxRestarts = 16;
+
 v1::Result ErrorResult(const absl::Status& status) {
   return ResultOf({}, v1::VERDICT_ERROR, status.message());
 }
@@ -69,7 +72,8 @@ absl::Status Executor::FillSetup(v1::ExecutorRequest::Setup& setup) {
   return absl::OkStatus();
 }
 
-Supervisor::Answer Executor::Ask(v1::ExecutorRequest request, absl::Duration timeout) {
+Supervisor::Answer Executor::Ask(v1::ExecutorRequest request, absl::Duration timeout,
+                                 absl::Duration silence) {
   if (!wanted_()) return ResultOf({}, v1::VERDICT_ERROR, "abandoned");
   if (!supervisor_.ready()) {
     if (const auto started = AwaitReady(); !started.ok()) return ErrorResult(started.status());
@@ -81,7 +85,7 @@ Supervisor::Answer Executor::Ask(v1::ExecutorRequest request, absl::Duration tim
     state_.holds_users_code = workspace_ != nullptr;
   }
   state_.has_timed |= request.has_prepare();
-  return supervisor_.Ask(request, timeout, wanted_);
+  return supervisor_.Ask(request, timeout, wanted_, silence);
 }
 
 Supervisor::Answer Executor::Discover(const std::string& selector) {
@@ -99,6 +103,29 @@ std::optional<v1::Result> Executor::Load(const std::string& subject) {
   if (auto* failure = std::get_if<v1::Result>(&loaded)) return *failure;
   state_.loaded_files.insert(file);
   return std::nullopt;
+}
+
+Executor::Checked Executor::Check(const v1::Task& task,
+                                  const google::protobuf::Map<std::string, int64_t>& sizes) {
+  v1::ExecutorRequest request;
+  *request.mutable_task() = task;
+  *request.mutable_sizes() = sizes;
+  const absl::Duration limit =
+      run_options_.timeout_seconds() > 0 ? timeout() : absl::Seconds(kDefaultCaseTimeoutSeconds);
+  std::optional<v1::Result> failure;
+  while (!(failure = Load(task.subject()))) {
+    Supervisor::Answer answer = Ask(request, limit, /*silence=*/timeout());
+    if (const auto* reply = std::get_if<v1::ExecutorReply>(&answer))
+      return {reply->outcome().results(0), !reply->modeless()};
+    failure = std::get<v1::Result>(std::move(answer));
+    if (supervisor_.too_large().sizes().empty() || request.too_large_size() == kMaxRestarts) break;
+    *request.add_too_large() = supervisor_.too_large();
+  }
+  v1::Result result = ResultOf(task, failure->verdict(), "");
+  result.MergeFrom(*failure);
+  result.set_torch_build(supervisor_.torch_build());
+  // After a crash or a timeout, another mode would most likely do the same.
+  return {std::move(result), false};
 }
 
 }  // namespace gradgate

@@ -38,7 +38,7 @@ class Executor {
   const v1::Bundle& bundle() const { return bundle_; }
   bool holds_files() const { return workspace_ != nullptr; }
   const Supervisor& supervisor() const { return supervisor_; }
-  // The time limit for one case.
+  // The time limit for one round of timing.
   absl::Duration timeout() const;
 
   // As in Supervisor. Launching two executors before waiting for either overlaps their start-up.
@@ -50,12 +50,23 @@ class Executor {
   void StopIfTimed();
 
   // Starts and sets up the process first, if necessary.
-  Supervisor::Answer Ask(v1::ExecutorRequest request, absl::Duration timeout);
+  Supervisor::Answer Ask(v1::ExecutorRequest request, absl::Duration timeout,
+                         absl::Duration silence = absl::InfiniteDuration());
   Supervisor::Answer Discover(const std::string& selector);
 
   // Starts the process and imports the subject's file, so that neither counts against a case's time
   // limit. Returns a result if that fails.
   std::optional<v1::Result> Load(const std::string& subject);
+
+  struct Checked {
+    v1::Result result;
+    // Whether another mode is worth trying.
+    bool has_modes = false;
+  };
+  // Checks one case, and takes `sizes` where it has the same names. If a size that the checker
+  // chose runs out of memory, starts again without that size.
+  Checked Check(const v1::Task& task,
+                const google::protobuf::Map<std::string, int64_t>& sizes = {});
 
  private:
   // What the current process has been sent.

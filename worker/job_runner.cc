@@ -69,6 +69,12 @@ bool MayShareProcess(const std::string& a, const std::string& b) {
          first.lexically_normal().parent_path() == second.lexically_normal().parent_path();
 }
 
+// A case that could not be judged is timed, and keeps that verdict.
+bool WorthTiming(const v1::Result& checked) {
+  return checked.verdict() == v1::VERDICT_PASS || checked.verdict() == v1::VERDICT_KNOWN_ISSUE ||
+         checked.verdict() == v1::VERDICT_INCONCLUSIVE;
+}
+
 }  // namespace
 
 JobRunner::JobRunner(Executor::Options options, Supervisor::StillWanted wanted,
@@ -187,43 +193,51 @@ void JobRunner::RunCase(const v1::Job& job, const std::string& name, v1::JobOutc
       return;
     }
     const absl::Time start = absl::Now();
-    if (timing) result = Time(job, task);
-    const bool go_on = timing || Check(task, result);
+    Executor::Checked done =
+        timing ? Executor::Checked{CheckAndTime(job, task), true} : executor_.Check(task);
+    result = std::move(done.result);
     if (timing || result.seconds() == 0) {
       result.set_seconds(absl::ToDoubleSeconds(absl::Now() - start));
     }
-    if (!go_on && chosen.empty()) return;
+    if (!done.has_modes && chosen.empty()) return;
   }
 }
 
-bool JobRunner::Check(const v1::Task& task, v1::Result& result) {
-  std::optional<v1::Result> failure = executor_.Load(task.subject());
-  if (!failure) {
-    v1::ExecutorRequest request;
-    *request.mutable_task() = task;
-    Supervisor::Answer answer = executor_.Ask(request, executor_.timeout());
-    if (const auto* reply = std::get_if<v1::ExecutorReply>(&answer)) {
-      result = reply->outcome().results(0);
-      return !reply->modeless();
-    }
-    failure = std::get<v1::Result>(std::move(answer));
+v1::Result JobRunner::CheckAndTime(const v1::Job& job, const v1::Task& task) {
+  // A rerun has the files of a timing that was checked.
+  if (job.has_suspect()) {
+    executor_.StopIfTimed();
+    return Time(job, {&executor_, task, job.suspect().sizes()});
   }
-  result = ResultOf(task, failure->verdict(), "");
-  result.MergeFrom(*failure);
-  result.set_torch_build(executor_.supervisor().torch_build());
-  // After a crash or a timeout, another mode would most likely do the same.
-  return false;
+  v1::Result checked = executor_.Check(task).result;
+  if (!WorthTiming(checked)) return checked;
+  v1::Result timed = Time(job, {&executor_, task, checked.sizes()});
+  *timed.mutable_checks() = checked.checks();
+  *timed.mutable_coverage() = checked.coverage();
+  if (timed.verdict() == v1::VERDICT_PASS && checked.verdict() == v1::VERDICT_INCONCLUSIVE) {
+    timed.set_verdict(checked.verdict());
+    timed.set_message(checked.message());
+  }
+  return timed;
 }
 
-v1::Result JobRunner::Time(const v1::Job& job, const v1::Task& task) {
-  const TimedCase subject{&executor_, task};
-  if (job.has_suspect()) executor_.StopIfTimed();
+v1::Result JobRunner::Time(const v1::Job& job, const TimedCase& subject) {
   if (!step().against().empty()) return TimeAgainstSubject(job, subject);
   const std::string& python = step().against_python();
   if (python.empty() && !job.has_baseline_bundle()) return TimeAlone(subject, step().options());
   const TimedCase baseline{
-      &BaselineExecutor(python.empty() ? job.baseline_bundle() : spec_.bundle(), python), task};
+      &BaselineExecutor(python.empty() ? job.baseline_bundle() : spec_.bundle(), python),
+      subject.task};
+  if (!python.empty()) return TimeIfBaselineIsRight(job, subject, baseline, python);
   return TimeInTurns(subject, baseline, python, step().options(), job.timings_in_run());
+}
+
+v1::Result JobRunner::TimeIfBaselineIsRight(const v1::Job& job, const TimedCase& subject,
+                                            const TimedCase& baseline, const std::string& name) {
+  const v1::Result checked = baseline.executor->Check(baseline.task, subject.sizes).result;
+  if (WorthTiming(checked))
+    return TimeInTurns(subject, baseline, name, step().options(), job.timings_in_run());
+  return TimeWithoutBaseline(subject, name, checked, step().options());
 }
 
 v1::Result JobRunner::TimeAgainstSubject(const v1::Job& job, const TimedCase& subject) {
@@ -240,9 +254,9 @@ v1::Result JobRunner::TimeAgainstSubject(const v1::Job& job, const TimedCase& su
     if (std::optional<v1::Task> task = ChooseBaseline(subject.task, reply->outcome())) {
       baseline.task = *std::move(task);
       const std::string& name = baseline.task.case_();
-      return TimeInTurns(subject, baseline,
-                         Selector::Exactly(baseline.task.subject(), name == "default" ? "" : name),
-                         step().options(), job.timings_in_run());
+      return TimeIfBaselineIsRight(
+          job, subject, baseline,
+          Selector::Exactly(baseline.task.subject(), name == "default" ? "" : name));
     }
   }
   v1::Result result = TimeAlone(subject, step().options());

@@ -41,9 +41,11 @@ class JobRunner {
   // Why the step's --against or --against-python cannot be used. Empty if it can.
   std::string BaselineRefusal();
   void RunCase(const v1::Job& job, const std::string& name, v1::JobOutcome& outcome);
-  // Returns whether another mode is worth trying.
-  bool Check(const v1::Task& task, v1::Result& result);
-  v1::Result Time(const v1::Job& job, const v1::Task& task);
+  // A case that is wrong at the timed sizes is not timed.
+  v1::Result CheckAndTime(const v1::Job& job, const v1::Task& task);
+  v1::Result Time(const v1::Job& job, const TimedCase& subject);
+  v1::Result TimeIfBaselineIsRight(const v1::Job& job, const TimedCase& subject,
+                                   const TimedCase& baseline, const std::string& name);
   v1::Result TimeAgainstSubject(const v1::Job& job, const TimedCase& subject);
   // The executor for a baseline that cannot share a process with the subject. An empty `python`
   // means the worker's own.

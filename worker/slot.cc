@@ -14,6 +14,7 @@ namespace {
 constexpr absl::Duration kHeartbeatInterval = absl::Milliseconds(450);
 constexpr double kPollSeconds = 1;
 constexpr absl::Duration kRetryPause = absl::Milliseconds(100);
+constexpr absl::Duration kLastingFailure = absl::Seconds(3);
 // Short jobs are leased in batches that take about this long, so that they share a write to disk.
 constexpr absl::Duration kBatchTime = absl::Milliseconds(100);
 constexpr int kMaxBatch = 512;
@@ -124,8 +125,12 @@ absl::Status Slot::Exchange(int want, const std::stop_token& stop) {
   next_heartbeat_ = now + (response.ok() ? kHeartbeatInterval : kRetryPause / 2);
   if (!stop.stop_requested()) shared_.observer(response.status());
   request_.set_missed_answer(!response.ok());
-  if (!response.ok()) return response.status();
+  if (!response.ok()) {
+    if (!stop.stop_requested()) NoteFailure(response.status(), now);
+    return response.status();
+  }
 
+  failing_since_ = absl::InfiniteFuture();
   request_.clear_reports();
   report_bytes_ = 0;
   request_.clear_released();
@@ -139,6 +144,13 @@ absl::Status Slot::Exchange(int want, const std::stop_token& stop) {
   }
   for (auto& lease : *response->mutable_leases()) leases_.push_back(std::move(lease));
   return absl::OkStatus();
+}
+
+void Slot::NoteFailure(const absl::Status& status, absl::Time now) {
+  failing_since_ = std::min(failing_since_, now);
+  if (now - failing_since_ < kLastingFailure) return;
+  const std::scoped_lock lock(shared_.mutex);
+  shared_.lasting_failure = status;
 }
 
 absl::StatusOr<v1::Chunk> Slot::Fetch(const std::string& digest) {

@@ -5,6 +5,7 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <stop_token>
 #include <string>
 
@@ -28,6 +29,9 @@ class Slot {
     // How many slots hold jobs, and when one last finished, in microseconds since the epoch.
     std::atomic<int> busy = 0;
     std::atomic<int64_t> last_busy = 0;
+    mutable std::mutex mutex;
+    // See Worker::LastingFailure. Guarded by `mutex`.
+    absl::Status lasting_failure;
   };
 
   Slot(Shared& shared, const Executor::Options& options);
@@ -45,6 +49,7 @@ class Slot {
   absl::Status Exchange(int want, const std::stop_token& stop);
   // Sends a heartbeat if one is due. Returns whether the running job is still wanted.
   bool Heartbeat();
+  void NoteFailure(const absl::Status& status, absl::Time now);
   absl::StatusOr<v1::Chunk> Fetch(const std::string& digest);
   void RunLeases();
   void AddReport(const v1::WorkResponse::Lease& lease, v1::JobOutcome outcome);
@@ -61,6 +66,7 @@ class Slot {
   bool running_job_revoked_ = false;
   absl::Time next_heartbeat_;
   absl::Time run_started_;
+  absl::Time failing_since_ = absl::InfiniteFuture();
 };
 
 }  // namespace gradgate

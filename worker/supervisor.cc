@@ -4,12 +4,14 @@
 
 #include <csignal>
 #include <map>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "common/frames.h"
 #include "common/secrets.h"
+#include "common/text.h"
 #include "common/verdicts.h"
 
 namespace gradgate {
@@ -24,6 +26,8 @@ constexpr absl::Duration kMemoryCheckInterval = absl::Milliseconds(20);
 constexpr absl::Duration kStartTimeout = absl::Minutes(5);
 // The socket closes a moment before the exit status is available.
 constexpr absl::Duration kExitGrace = absl::Seconds(2);
+// A longer gap between two polls means that this process was suspended.
+constexpr absl::Duration kLongestPoll = absl::Seconds(1);
 constexpr const char* kStartUp = "start-up";
 
 std::vector<std::string> Environment(int threads) {
@@ -87,14 +91,14 @@ absl::StatusOr<v1::ExecutorReply::Ready> Supervisor::AwaitReady(const StillWante
         spawn_status_.message(), "; name a Python that has PyTorch with --python PATH"));
   }
   if (!starting_) return description_;
-  const Answer answer = AwaitReply(kStartUp, kStartTimeout, wanted);
+  const Answer answer = AwaitReply(kStartUp, kStartTimeout, kStartTimeout, wanted);
   starting_ = false;
   if (const auto* failure = std::get_if<v1::Result>(&answer)) return StartUpError(*failure);
   return description_ = std::get<v1::ExecutorReply>(answer).ready();
 }
 
 Supervisor::Answer Supervisor::Ask(const v1::ExecutorRequest& request, absl::Duration timeout,
-                                   const StillWanted& wanted) {
+                                   const StillWanted& wanted, absl::Duration silence) {
   process_->TakeOutput();
   // If this fails, so does the read that follows.
   WriteFrame(process_->socket(), request);
@@ -102,32 +106,51 @@ Supervisor::Answer Supervisor::Ask(const v1::ExecutorRequest& request, absl::Dur
   return AwaitReply(request.has_discover() ? "loading"
                     : timing               ? "timing"
                                            : "set-up",
-                    timeout, wanted);
+                    timeout, silence, wanted);
 }
 
 Supervisor::Answer Supervisor::AwaitReply(std::string stage, absl::Duration timeout,
-                                          const StillWanted& wanted) {
-  const absl::Time deadline = absl::Now() + timeout;
+                                          absl::Duration silence, const StillWanted& wanted) {
+  so_far_.Clear();
+  swept_.Clear();
+  too_large_.Clear();
   absl::Duration interval = memory_limit_ > 0 ? kMemoryCheckInterval : kPollInterval;
   if (starting_) interval = kStartUpPollInterval;
-  while (true) {
+  absl::Duration waited, last_heard;
+  for (absl::Time polled = absl::Now();;) {
     const Process::Event event = process_->Wait(interval);
+    const absl::Time now = absl::Now();
+    waited += std::min(now - std::exchange(polled, now), kLongestPoll);
     if (event == Process::Event::kExited) return DescribeExit(stage);
-    if (std::optional<v1::Result> ended = EnforceMemoryLimit(stage)) return *std::move(ended);
     if (event == Process::Event::kReadable) {
       v1::ExecutorReply reply;
       if (!ReadFrame(process_->socket(), reply)) return DescribeExit(stage);
       if (!reply.has_stage()) {
+        if (std::optional<v1::Result> ended = EnforceMemoryLimit(stage)) return *std::move(ended);
         if (reply.spoiled()) Stop();
         return reply;
       }
       stage = reply.stage();
-    } else if (absl::Now() > deadline) {
-      return Kill(v1::VERDICT_TIMEOUT,
-                  absl::StrCat("no answer after ", absl::FormatDuration(timeout), ", in ", stage));
+      *swept_.mutable_sizes() = reply.swept_sizes();
+      if (reply.has_so_far()) so_far_ = reply.so_far();
+      last_heard = waited;
     }
+    if (std::optional<v1::Result> ended = EnforceMemoryLimit(stage)) return *std::move(ended);
+    if (waited > timeout) return TimeOut(timeout, stage);
+    if (waited - last_heard > silence) return TimeOut(silence, stage);
     if (!wanted()) return Kill(v1::VERDICT_ERROR, "abandoned");
   }
+}
+
+v1::Result Supervisor::TimeOut(absl::Duration limit, const std::string& stage) {
+  v1::Result result =
+      Kill(v1::VERDICT_TIMEOUT,
+           absl::StrCat("no answer after ", absl::FormatDuration(limit), ", in ", stage));
+  if (so_far_.verdict() == v1::VERDICT_UNSPECIFIED) return result;
+  result.set_verdict(so_far_.verdict());
+  result.set_message(Tail(absl::StrCat(result.message(), "\n", so_far_.message(),
+                                       "\nA longer --timeout would settle it.")));
+  return result;
 }
 
 std::optional<v1::Result> Supervisor::EnforceMemoryLimit(const std::string& stage) {
@@ -135,6 +158,7 @@ std::optional<v1::Result> Supervisor::EnforceMemoryLimit(const std::string& stag
   next_memory_check_ = absl::Now() + kMemoryCheckInterval;
   const int64_t held = process_->PrivateBytes();
   if (held <= memory_limit_) return std::nullopt;
+  too_large_ = swept_;
   return Kill(v1::VERDICT_CRASH,
               absl::StrCat("held ", held >> 20, " MiB of memory in ", stage,
                            ", over the worker's --memory-limit of ", memory_limit_ >> 20, " MiB"));
@@ -144,7 +168,8 @@ v1::Result Supervisor::Kill(v1::Verdict verdict, const std::string& message) {
   // SIGUSR1 makes the executor print its Python stack.
   if (verdict == v1::VERDICT_TIMEOUT) process_->Signal(SIGUSR1);
   process_->End(verdict == v1::VERDICT_TIMEOUT ? kPollInterval : absl::ZeroDuration());
-  v1::Result result = ResultOf({}, verdict, message);
+  v1::Result result = so_far_;
+  result.MergeFrom(ResultOf({}, verdict, message));
   result.set_output(process_->TakeOutput());
   Stop();
   return result;
@@ -155,6 +180,7 @@ v1::Result Supervisor::DescribeExit(const std::string& stage) {
   if (!WIFSIGNALED(status)) {
     return Kill(v1::VERDICT_CRASH, ExitText(WEXITSTATUS(status), stage));
   }
+  if (WTERMSIG(status) == SIGKILL) too_large_ = swept_;
   const std::string signal = SignalName(WTERMSIG(status));
   v1::Result result = Kill(
       v1::VERDICT_CRASH,

@@ -20,7 +20,8 @@ class Supervisor {
   // Called at least every 100 ms while waiting. Returning false kills the executor.
   using StillWanted = std::function<bool()>;
 
-  // The executor's reply; or, if it gave none, a result that holds only the verdict and its cause.
+  // The executor's reply; or, if it gave none, a result with the verdict, its cause, and whatever
+  // the executor had found by then.
   using Answer = std::variant<v1::ExecutorReply, v1::Result>;
 
   // The executor may use `threads` cores, unless OMP_NUM_THREADS says otherwise. It is killed when
@@ -34,8 +35,14 @@ class Supervisor {
   // executor rejects its Python or PyTorch, it is just the line that the executor printed.
   absl::StatusOr<v1::ExecutorReply::Ready> AwaitReady(const StillWanted& wanted);
 
-  // Sends one request to the ready executor. An executor that gives no reply is killed.
-  Answer Ask(const v1::ExecutorRequest& request, absl::Duration timeout, const StillWanted& wanted);
+  // Sends one request to the ready executor. It is killed if it gives no reply within `timeout`, or
+  // reports no progress for as long as `silence`. Time while this process is suspended is not
+  // counted.
+  Answer Ask(const v1::ExecutorRequest& request, absl::Duration timeout, const StillWanted& wanted,
+             absl::Duration silence = absl::InfiniteDuration());
+
+  // If the last request ran out of memory at sizes that the checker chose, those. Otherwise empty.
+  const v1::ExecutorRequest::Point& too_large() const { return too_large_; }
 
   // An idle executor sends nothing, so any event on its socket means that it has died.
   bool ready() const {
@@ -55,7 +62,9 @@ class Supervisor {
   }
 
  private:
-  Answer AwaitReply(std::string stage, absl::Duration timeout, const StillWanted& wanted);
+  Answer AwaitReply(std::string stage, absl::Duration timeout, absl::Duration silence,
+                    const StillWanted& wanted);
+  v1::Result TimeOut(absl::Duration limit, const std::string& stage);
   // Kills the executor, and returns a result with the end of its output.
   v1::Result Kill(v1::Verdict verdict, const std::string& message);
   v1::Result DescribeExit(const std::string& stage);
@@ -71,6 +80,9 @@ class Supervisor {
   // The process has not sent its first reply yet.
   bool starting_ = false;
   v1::ExecutorReply::Ready description_;
+  // The latest that the executor has said of the current request.
+  v1::Result so_far_;
+  v1::ExecutorRequest::Point swept_, too_large_;
 };
 
 }  // namespace gradgate

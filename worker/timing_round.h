@@ -15,6 +15,8 @@ namespace gradgate {
 struct TimedCase {
   Executor* executor = nullptr;
   v1::Task task;
+  // Those at which the subject was checked.
+  google::protobuf::Map<std::string, int64_t> sizes;
 };
 
 struct RoundPlan {

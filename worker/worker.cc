@@ -94,6 +94,11 @@ void Worker::Attend(const std::stop_token& stop) const {
   }
 }
 
+absl::Status Worker::LastingFailure() const {
+  const std::scoped_lock lock(shared_.mutex);
+  return shared_.lasting_failure;
+}
+
 absl::Duration Worker::IdleTime() const {
   if (shared_.busy > 0) return absl::ZeroDuration();
   return absl::Now() - absl::FromUnixMicros(shared_.last_busy);

@@ -54,6 +54,9 @@ class Worker {
   // Waits likewise, and then starts to take jobs. Call at most once.
   absl::Status Connect(const Connection& connection);
 
+  // The error, once a slot's calls to the coordinator have failed for some seconds in a row.
+  absl::Status LastingFailure() const;
+
   // How long no slot has held a job.
   absl::Duration IdleTime() const;
 

@@ -2,6 +2,7 @@
 #include "client/client.h"
 #include "client/commands/commands.h"
 #include "common/status_macros.h"
+#include "report/phrases.h"
 
 namespace gradgate {
 namespace {
@@ -21,9 +22,16 @@ class AcceptCommand : public Command {
     request.set_run(id_);
     request.mutable_subjects()->Add(selectors_.begin(), selectors_.end());
     ASSIGN_OR_RETURN(const auto accepted, client.connection().Accept(request));
-    return client.Print(accepted,
-                        absl::StrCat("The run is now the baseline of ", accepted.series(),
-                                     " series of the schedule ", accepted.schedule(), "\n"));
+    std::string text;
+    if (accepted.series() > 0) {
+      text = absl::StrCat("The run is now the baseline of ", accepted.series(),
+                          " series of the schedule ", accepted.schedule(), "\n");
+    }
+    if (accepted.lost() > 0) {
+      absl::StrAppend(&text, "The schedule ", accepted.schedule(), " no longer expects ",
+                      CountText(accepted.lost(), "result"), "\n");
+    }
+    return client.Print(accepted, text);
   }
 
  private:

@@ -27,7 +27,7 @@ class ListCommand : public Command {
     RETURN_IF_ERROR(client.session().AttachFiles(sources, spec));
     ASSIGN_OR_RETURN(v1::Run run, client.session().Submit(spec));
     ASSIGN_OR_RETURN(run, client.Follow(run.id()));
-    client.Print(run, Printable(Listing(run)));
+    client.Print(run, Listing(run));
     return ExitStatus(run);
   }
 
@@ -36,11 +36,11 @@ class ListCommand : public Command {
     std::string text;
     for (const v1::Subject& subject : run.subjects()) {
       if (!cases_) {
-        absl::StrAppend(&text, subject.name(), "\n");
+        absl::StrAppend(&text, OneLine(subject.name()), "\n");
         continue;
       }
       for (const std::string& name : subject.cases()) {
-        absl::StrAppend(&text, Selector::Exactly(subject.name(), name), "\n");
+        absl::StrAppend(&text, OneLine(Selector::Exactly(subject.name(), name)), "\n");
       }
     }
     return text;

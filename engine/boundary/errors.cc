@@ -39,12 +39,9 @@ std::string Describe(const std::exception& error) {
   return message;
 }
 
-bool MeansNotImplemented(const std::string& message) {
-  return HasAny(
-      StripTraceback(message),
-      {"NotImplementedError", "not implemented", "not been implemented", "not support",
-       "not currently support", "not yet support", "once_differentiable", "setup_context",
-       "no autograd formula", "have storage", "forward AD", "forward-mode", "use_reentrant"});
+Cause CauseOf(const std::exception& error) {
+  const auto* known = dynamic_cast<const ErrorWithCause*>(&error);
+  return known != nullptr ? known->cause() : Cause::kFramework;
 }
 
 }  // namespace gradgate

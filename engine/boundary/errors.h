@@ -5,12 +5,24 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
+
+#include "engine/tensor/cause.h"
 
 namespace gradgate {
 
 // An ordinary error from the subject, which may just be refusing a dtype, a size or some values.
-struct Raised : std::runtime_error {
-  using std::runtime_error::runtime_error;
+class Raised : public ErrorWithCause {
+ public:
+  explicit Raised(std::string message, Cause cause = Cause::kFramework)
+      : message_(std::move(message)), cause_(cause) {}
+
+  const char* what() const noexcept override { return message_.c_str(); }
+  Cause cause() const override { return cause_; }
+
+ private:
+  std::string message_;
+  Cause cause_;
 };
 struct BuildRaised : Raised {
   using Raised::Raised;
@@ -25,6 +37,10 @@ struct ShapesDiffer : ForwardRaised {
 struct DerivativeRaised : Raised {
   using Raised::Raised;
 };
+
+// The backward of a twin that the checker made has raised. Like Crashed, it is no std::exception,
+// so that no handler blames the subject.
+struct TwinRaised {};
 
 // From a case's build: this PyTorch lacks what the case needs, so it is skipped. Like Crashed, it
 // is no std::exception.
@@ -45,8 +61,7 @@ std::string Describe(const std::exception& error);
 // The error itself, without the Python traceback before it, whose source lines may quote anything.
 std::string_view StripTraceback(std::string_view message);
 
-// Whether a derivative's error says that the subject does not implement that derivative.
-bool MeansNotImplemented(const std::string& message);
+Cause CauseOf(const std::exception& error);
 
 // Runs the subject's code in `body`, and rethrows what it throws as `As`.
 template <typename As, typename Body>
@@ -54,7 +69,7 @@ auto Guarded(Body body) {
   try {
     return body();
   } catch (const std::exception& error) {
-    throw As(Describe(error));
+    throw As(Describe(error), CauseOf(error));
   }
 }
 

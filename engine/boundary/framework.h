@@ -34,8 +34,10 @@ struct GraphFacts {
   // The leaves that only new nodes use. A leaf that an older node uses too has already had its
   // effect on some tensor, and cannot be varied.
   Arrays leaves;
-  // The leaves to which a custom Function hands a gradient, directly or through views and casts.
+  // The leaves to which a custom Function hands a gradient that no later node has to sum.
   Arrays custom_leaves;
+  // The outputs depend on a tensor that requires grad and was computed before the call.
+  bool uses_older = false;
   // A node refuses to be differentiated, as once_differentiable's does. Asking for the gradient of
   // chosen inputs skips such a node without an error.
   bool refuses_backward = false;
@@ -43,6 +45,16 @@ struct GraphFacts {
   bool reentrant = false;
   // TorchScript has fused some nodes. Their backward drops tangents without an error.
   bool scripted = false;
+};
+
+// What some code did. Unlike its time, this is the same on every run.
+struct WorkCount {
+  // Of functions in the host language, such as an interpreted kernel's.
+  int64_t function_calls = 0;
+  int64_t operators = 0;
+  // Those that the operators read and wrote.
+  int64_t elements = 0;
+  int64_t multiply_adds = 0;
 };
 
 // A mode of the framework, which lasts until this is destroyed.
@@ -73,6 +85,9 @@ class Framework {
   // The same, by accumulating into the leaves as Tensor.backward does.
   virtual Arrays PullBackIntoLeaves(const Arrays& outputs, const Arrays& cotangents,
                                     const Arrays& leaves, Backward backward) = 0;
+  // An alias of `array` whose backward hands on a gradient that is undefined, and not just absent:
+  // the nodes before it still run.
+  virtual ArrayPtr DropGradient(const ArrayPtr& array) = 0;
   // Forward mode, for the inputs whose tangent is not null. Only `nestable` calls, which go through
   // torch.func's machinery, may lie within one another.
   virtual Pushed PushForward(const Function& function, const Arrays& inputs, const Arrays& tangents,
@@ -82,6 +97,9 @@ class Framework {
   virtual uint64_t NextNodeNumber() = 0;
   // Nodes before `first_node` count as older.
   virtual GraphFacts InspectGraph(const Arrays& outputs, uint64_t first_node) = 0;
+
+  // Runs `work`, more slowly than usual. It must not throw.
+  virtual WorkCount CountWork(const std::function<void()>& work) = 0;
 
   // Seeds the CPU's generator, and the device's.
   virtual void Seed(const Device& device, uint64_t seed) = 0;

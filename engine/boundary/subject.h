@@ -47,6 +47,21 @@ struct Input {
   bool pinned = false;
 };
 
+// Enters what a call with these arguments needs, until the result is destroyed.
+using Surrounding = std::function<std::unique_ptr<Scope>(const Arrays& arguments)>;
+
+struct ResultNames {
+  std::vector<std::string> tensors;
+  // The floating-point numbers that are no tensors.
+  std::vector<std::string> numbers;
+};
+
+// The error that a function has by design, in its values and in its derivatives.
+struct Accuracy {
+  double relative = 0;
+  double absolute = 0;
+};
+
 struct Instance {
   std::vector<Input> inputs;
   // Takes one tensor for each input.
@@ -59,6 +74,15 @@ struct Instance {
   bool surrogate_gradient = false;
   // Each new size, dtype or layout costs a compilation.
   bool compiled = false;
+  // Its outputs are derivatives of another function.
+  bool is_derivative = false;
+  Accuracy accuracy;
+  // Valid after the function's first call. May be empty.
+  std::function<ResultNames()> result_names;
+  // For a backward, which may run parts of forward again. May be empty.
+  Surrounding during_backward;
+  // Why a tensor that it uses and that requires grad cannot be varied. Set by Bind.
+  std::string unreachable;
   // The work of one call, for timing. Zero: not stated.
   double flops = 0, bytes = 0, backward_flops = 0, backward_bytes = 0;
 };
@@ -110,8 +134,16 @@ struct Case {
   // Others are skipped. Empty: any that the forward accepts.
   std::vector<Dtype> dtypes;
   std::set<std::string> devices;
-  // If there are any, building or calling it must raise an error that contains one of these.
+  // If there are any, calling it must raise an error that contains one of these.
   std::vector<std::string> errors;
+  // Such an error may come from the build too, since that runs the constructor under test.
+  bool checks_constructor = false;
+  // It tests a call that has no elements or no gradient, which is otherwise no pass.
+  bool may_be_empty = false;
+  // The names of the only checks that it claims. Empty: all.
+  std::set<std::string> checks;
+  // Puts in force the settings that the case's file made when it was imported. May be empty.
+  std::function<void()> enter;
   std::vector<KnownIssue> known_issues;
   // Whether `gradgate bench` times it when the selector names no case.
   bool timed = true;

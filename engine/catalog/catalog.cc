@@ -44,6 +44,8 @@ Subject SubjectOf(const Entry& entry, Side side, const catalog::KnownIssues& kno
                   },
               .dtypes = DtypesOf(entry.dtypes, side),
               .errors = absl::StrSplit(recipe.error, '|', absl::SkipEmpty()),
+              .checks_constructor = true,
+              .may_be_empty = recipe.form == catalog::kEmptyBatch,
               .known_issues = known.Of(subject.name + "/" + recipe.name),
               .timed = subject.cases.size() < entry.timed};
     subject.cases.push_back(std::move(made));

@@ -3,7 +3,9 @@
 #include "absl/strings/str_join.h"
 #include "engine/boundary/errors.h"
 #include "engine/checks/checks.h"
+#include "engine/checks/shared/distributions.h"
 #include "engine/checks/shared/ground_truth.h"
+#include "engine/evaluation/flat.h"
 
 namespace gradgate {
 namespace {
@@ -11,6 +13,17 @@ namespace {
 using Part = Comparison::Part;
 
 constexpr uint64_t kPurpose = 400;
+
+// The evaluator's outputs at its own values.
+Draw Drawing(Evaluator& evaluator) {
+  return [&evaluator](uint64_t draws) {
+    Call call = evaluator.caller().Prepare(evaluator.signature().Values(evaluator.x()));
+    evaluator.caller().Complete(call, draws);
+    if (!evaluator.signature().SameShapes(call.outputs))
+      throw ForwardRaised("the outputs' shapes are random");
+    return Flatten(evaluator.framework(), std::move(call.outputs), evaluator.signature().results());
+  };
+}
 
 Finding AgainstReference(Point& point) {
   Evaluator& subject = point.subject();
@@ -30,7 +43,7 @@ Finding AgainstReference(Point& point) {
   Finding finding =
       CompareWithTruth(point, {reference, "in the reference"}, std::nullopt, {Part::kOutputs});
   if (finding.failed() && subject.facts().random && !SameDraws(subject, *reference)) {
-    return Finding::Skip("the subject and its reference draw different random numbers");
+    return CompareDistributions(point, Drawing(subject), Drawing(*reference), "the reference's");
   }
   return finding;
 }
@@ -42,19 +55,38 @@ Finding AgainstCpu(Point& point) {
   return CompareWithTruth(point, {cpu, "on the CPU"}, std::nullopt, {Part::kOutputs});
 }
 
+Finding PassWithout(std::string why) {
+  return {.verdict = v1::VERDICT_PASS,
+          .left_out = {{"forward with grad mode off", std::move(why)}}};
+}
+
 Finding WithGradModeOff(Point& point) {
   Evaluator& subject = point.subject();
   numeric::Random random = point.RandomFor(kPurpose);
   Comparison comparison(point, subject, Comparison::SampleAt(point, std::nullopt, random),
                         random.Next());
-  numeric::Vector observed;
+  Arrays outputs;
   try {
-    observed = comparison.Join(
-        subject.caller().ForwardWithoutGrad(subject.signature().Values(subject.x())), {});
-  } catch (const ForwardRaised&) {
-    // A function that takes a gradient itself cannot run without grad.
-    return Finding::Pass();
+    outputs = subject.caller().ForwardWithoutGrad(subject.signature().Values(subject.x()));
+  } catch (const ForwardRaised& error) {
+    if (error.cause() == Cause::kNeedsGraph)
+      return PassWithout("the function takes a gradient itself");
+    return Finding::Fail(absl::StrCat("forward raises with grad mode off: ", error.what()));
   }
+  if (outputs.size() != subject.signature().results().size())
+    return PassWithout("it returns another number of tensors");
+  // What only backward needs may be left empty.
+  const Arrays with_grad =
+      subject.signature().SameShapes(outputs) ? Arrays() : subject.Forward(subject.x()).outputs;
+  for (size_t k = 0; k < with_grad.size(); ++k) {
+    if (outputs[k]->sizes() == with_grad[k]->sizes()) continue;
+    if (outputs[k]->numel() > 0 || with_grad[k]->requires_grad()) {
+      return Finding::Fail(absl::StrCat(subject.signature().results()[k].name,
+                                        " has another shape with grad mode off"));
+    }
+    outputs[k] = with_grad[k];
+  }
+  const numeric::Vector observed = comparison.Join(std::exchange(outputs, {}), {});
   Finding finding =
       comparison.Compare(observed, Part::kOutputs, "with grad mode off", "with it on");
   // Outputs that are not finite either way are left to the other checks.
@@ -64,7 +96,8 @@ Finding WithGradModeOff(Point& point) {
 }  // namespace
 
 Finding CheckForward(Point& point) {
-  if (point.subject().signature().results().empty()) return Finding::Skip("no tensor comes out");
+  if (point.subject().signature().results().empty())
+    return Finding::Inconclusive("no tensor comes out: return one, not a number or None");
   Finding finding = AgainstReference(point);
   const bool unanswered = finding.verdict == v1::VERDICT_SKIPPED;
   if (!finding.failed()) finding = Combine(finding, AgainstCpu(point));

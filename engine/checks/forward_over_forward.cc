@@ -50,6 +50,7 @@ Finding CheckForwardOverForward(Point& point) {
   }
   Evaluator::Options options = subject.options();
   options.outputs.all = options.nested_forward = true;
+  options.outputs.names.clear();
   for (const numeric::Block& block : subject.outputs())
     options.outputs.names.push_back("tangent_" + block.name);
   return CheckIfImplemented(

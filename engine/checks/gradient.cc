@@ -4,6 +4,7 @@
 #include "engine/boundary/errors.h"
 #include "engine/checks/checks.h"
 #include "engine/checks/shared/derivatives.h"
+#include "engine/checks/shared/gradcheck_parts.h"
 #include "engine/checks/shared/ground_truth.h"
 #include "engine/evaluation/flat.h"
 
@@ -116,9 +117,9 @@ Finding CheckDerived(const std::function<Point()>& derive) {
     return CheckDerivative(alone, Gradient());
   } catch (const DerivativeRaised& error) {
     return Finding::Fail(absl::StrCat("backward raises: ", error.what()));
-  } catch (const ForwardRaised&) {
-    // A function that takes a gradient itself may need that input to require grad.
-    return {};
+  } catch (const ForwardRaised& error) {
+    if (error.cause() != Cause::kAccident) return {};
+    return Finding::Fail(absl::StrCat("forward raises: ", error.what()));
   }
 }
 
@@ -139,10 +140,11 @@ Finding CheckOneOutput(Point& point, size_t block) {
       [output = subject.signature().tracked()[block]](const Function& function) -> Function {
     return [=](const Arrays& arguments) { return Arrays{function(arguments).at(output)}; };
   };
-  return With(CheckDerived([&] {
-                return point.Derive(subject.instance().inputs, select, subject.options());
-              }),
-              absl::StrCat("only ", subject.outputs()[block].name, " is used"));
+  Evaluator::Options options = subject.options();
+  options.outputs.names = {subject.outputs()[block].name};
+  return With(
+      CheckDerived([&] { return point.Derive(subject.instance().inputs, select, options); }),
+      absl::StrCat("only ", subject.outputs()[block].name, " is used"));
 }
 
 Finding CheckSubsets(Point& point) {
@@ -168,22 +170,86 @@ Finding CheckSubsets(Point& point) {
 Finding CheckSurrogate(Point& point) {
   Evaluator* reference = point.best_reference();
   if (reference == nullptr) {
-    return Finding::Skip(
-        "the gradient is declared not to be the derivative, and there is no reference");
+    return Finding::Inconclusive(
+        "the gradient is declared not to be the derivative, and nothing says what it should be: "
+        "give the Call a reference");
   }
   return CompareWithTruth(point, {reference, "in the reference"}, Direction::kReverse,
                           {Comparison::Part::kDerivatives});
 }
 
+// Finite differences leave out an output that is detached while another is not.
+Finding CheckDetachedOutputs(Point& point) {
+  const Evaluator& subject = point.subject();
+  const Signature& signature = subject.signature();
+  if (!subject.instance().reference || signature.tracked().size() == signature.results().size())
+    return {};
+  try {
+    Evaluator& reference = *point.reference();
+    const Call call = reference.Forward(reference.x());
+    numeric::Random random = point.RandomFor(kPurpose);
+    for (size_t k = 0; k < call.outputs.size(); ++k) {
+      if (!call.outputs[k]->requires_grad() || std::ranges::contains(signature.tracked(), k))
+        continue;
+      numeric::Blocks alone;
+      const numeric::Block& block = Append(alone, "", *call.outputs[k]);
+      Arrays cotangents(call.outputs.size());
+      cotangents[k] = Unflatten(subject.framework(), random.Signed(block.size(), 1), block,
+                                call.outputs[k]->type());
+      const Vector gradient =
+          signature.FlattenX(reference.caller().PullBack(call, cotangents, Backward::kRetain));
+      if (Measure(gradient, gradient.all()).largest == 0) continue;
+      return Finding::Fail(absl::StrCat(signature.results()[k].name,
+                                        " is detached, but the reference's has a gradient"));
+    }
+  } catch (const Raised&) {  // NOLINT(bugprone-empty-catch): the forward check reports it.
+  }
+  return {};
+}
+
+// Why the point has no gradient to check, and what to change. Empty if it has one.
+std::string WhyNoGradient(Point& point) {
+  const Evaluator& subject = point.subject();
+  const Signature& signature = subject.signature();
+  const std::string otherwise = ", or claim only checks=[\"forward\"]";
+  if (signature.results().empty()) return "no tensor comes out: return one, not a number or None";
+  if (signature.varied().empty())
+    return "no input requires grad: draw the inputs with make(...)" + otherwise;
+  if (point.options().may_be_empty) return "";
+  if (signature.tracked().empty())
+    return "no output is floating-point: return what the gradient flows through" + otherwise;
+  if (subject.x().size() == 0 || TotalSize(subject.outputs()) == 0)
+    return "the inputs or the outputs are empty: give them elements" + otherwise;
+  return "";
+}
+
+Finding CheckWhole(Point& point) {
+  const Instance& instance = point.subject().instance();
+  Finding finding =
+      instance.surrogate_gradient ? CheckSurrogate(point) : CheckDerivative(point, Gradient());
+  const CheckOptions& options = point.options();
+  if (!finding.failed()) finding = Combine(finding, CheckDetachedOutputs(point));
+  if (finding.passed() && options.subsets && !instance.compiled && !instance.surrogate_gradient)
+    finding = Combine(finding, CheckSubsets(point));
+  if (finding.passed() && options.repeat) finding = Combine(finding, CheckRepeatable(point));
+  if (finding.passed() && options.undefined)
+    finding = Combine(finding, CheckUndefinedGradients(point));
+  return finding;
+}
+
 }  // namespace
 
 Finding CheckGradient(Point& point) {
-  if (point.subject().instance().surrogate_gradient) return CheckSurrogate(point);
-  Finding finding = CheckDerivative(point, Gradient());
-  if (!finding.passed() || !point.options().subsets || point.subject().instance().compiled) {
-    return finding;
-  }
-  return Combine(finding, CheckSubsets(point));
+  const Evaluator& subject = point.subject();
+  if (point.options().timing && !subject.facts().carries_gradient)
+    return Finding::Skip("it has no backward to time");
+  Finding finding = CheckWhole(point);
+  if (finding.failed() || point.options().timing) return finding;
+  if (const std::string why = WhyNoGradient(point); !why.empty()) return Finding::Inconclusive(why);
+  if (subject.instance().unreachable.empty()) return finding;
+  return Finding::Inconclusive(
+      absl::StrCat("it uses a tensor that requires grad and ", subject.instance().unreachable,
+                   ", so that gradient is not checked: pass the tensor as an argument"));
 }
 
 }  // namespace gradgate

@@ -7,6 +7,7 @@
 #include "engine/boundary/errors.h"
 #include "engine/checks/checks.h"
 #include "engine/checks/shared/comparison.h"
+#include "engine/checks/shared/distributions.h"
 #include "engine/checks/shared/layouts.h"
 
 namespace gradgate {
@@ -18,8 +19,6 @@ constexpr uint64_t kPurpose = 700;
 // Inputs are varied one at a time too, up to this many: a kernel may assume that two have the same
 // strides.
 constexpr size_t kMaxSingleInputs = 4;
-// Up to this relative error, the order of summing equal rows can explain a difference.
-constexpr double kSlightError = 0.05;
 
 bool Repeats(const Array& array) { return std::ranges::count(array.strides(), 0) > 0; }
 
@@ -34,14 +33,20 @@ class LayoutCheck {
 
   Finding Run() {
     Finding result = Finding::Pass();
+    std::vector<std::string> layouts;
     for (const Layout& layout : kLayouts) {
+      bool compared = false;
       for (const std::vector<size_t>& inputs : InputSets(layout)) {
         Finding finding = Try(layout, inputs);
+        compared |= finding.passed();
+        result.left_out.append_range(std::exchange(finding.left_out, {}));
         if (!finding.failed()) continue;
         if (!point_.options().is_known(finding)) return finding;
         result = Combine(result, finding);
       }
+      if (compared) layouts.emplace_back(layout.name);
     }
+    result.layouts = std::move(layouts);
     return result;
   }
 
@@ -63,24 +68,34 @@ class LayoutCheck {
     return sets;
   }
 
-  // Lays out these inputs or, with none, the upstream gradients.
-  Finding Try(const Layout& layout, const std::vector<size_t>& inputs) {
-    Arrays values = subject_.signature().Values(sample_.x);
-    Arrays cotangents = subject_.signature().Cotangents(sample_.w);
+  struct LaidOut {
+    Arrays values, cotangents;
     bool changed = false, repeated = false;
+  };
+
+  // Lays out these inputs or, with none, the upstream gradients.
+  LaidOut LayOut(const Layout& layout, const std::vector<size_t>& inputs) const {
+    LaidOut call{subject_.signature().Values(sample_.x),
+                 subject_.signature().Cotangents(sample_.w)};
     const auto lay_out = [&](ArrayPtr& tensor, bool may_repeat) {
       if (!tensor || tensor->numel() == 0) return;
       const ArrayPtr laid = layout.apply(tensor);
       if (!laid || (Repeats(*laid) && !may_repeat)) return;
-      changed |= layout.offset || laid->strides() != tensor->strides();
-      repeated |= Repeats(*laid);
+      call.changed |= layout.offset || laid->strides() != tensor->strides();
+      call.repeated |= Repeats(*laid);
       tensor = laid;
     };
     for (const size_t i : inputs) {
       const Input& input = subject_.instance().inputs[i];
-      lay_out(values[i], input.differentiable && input.origin == Input::Origin::kDrawn);
+      lay_out(call.values[i], input.differentiable && input.origin == Input::Origin::kDrawn);
     }
-    for (size_t k = 0; inputs.empty() && k < cotangents.size(); ++k) lay_out(cotangents[k], true);
+    for (size_t k = 0; inputs.empty() && k < call.cotangents.size(); ++k)
+      lay_out(call.cotangents[k], true);
+    return call;
+  }
+
+  Finding Try(const Layout& layout, const std::vector<size_t>& inputs) {
+    auto [values, cotangents, changed, repeated] = LayOut(layout, inputs);
     if (!changed) return {};
 
     const std::string when = absl::StrCat(
@@ -93,12 +108,35 @@ class LayoutCheck {
       std::optional<Comparison> other_values;
       if (repeated)
         other_values.emplace(point_, subject_, SampleOf(values, cotangents), random_.Next());
-      Finding finding =
-          Compare(other_values ? *other_values : plain_, std::move(values), cotangents, when);
-      return repeated && !inputs.empty() && OrderExplains(finding) ? Finding() : finding;
-    } catch (const Raised&) {
-      return {};
+      Comparison& comparison = other_values ? *other_values : plain_;
+      Finding finding = Compare(comparison, std::move(values), cotangents, when);
+      if (repeated && !inputs.empty() && OrderExplains(finding)) return Finding::Pass();
+      if (!subject_.facts().random || inputs.empty() || !finding.mismatch ||
+          !finding.mismatch->input().empty()) {
+        return finding;
+      }
+      // Random numbers are drawn in the order of memory.
+      const auto contiguous = [&](uint64_t draws) {
+        return Observe(subject_.signature().Values(comparison.sample().x), draws);
+      };
+      const auto laid = [&](uint64_t draws) {
+        return Observe(LayOut(layout, inputs).values, draws);
+      };
+      Finding random = CompareDistributions(point_, laid, contiguous, "those of contiguous inputs");
+      if (random.failed()) absl::StrAppend(&random.message, "\nThis happens ", when, ".");
+      return random.failed() ? random : Finding::Pass();
+    } catch (const Raised& error) {
+      return {.left_out = {{absl::StrCat("inputs that are ", layout.name),
+                            absl::StrCat("refused: ", StripTraceback(error.what()))}}};
     }
+  }
+
+  numeric::Vector Observe(Arrays values, uint64_t draws) {
+    Call call = subject_.caller().Prepare(std::move(values));
+    subject_.caller().Complete(call, draws);
+    const Arrays gradients =
+        subject_.caller().PullBack(call, subject_.signature().Cotangents(sample_.w));
+    return plain_.Join(call.outputs, gradients);
   }
 
   // Equal rows have no variance, and a norm then magnifies the order of summing. A kernel that
@@ -110,8 +148,7 @@ class LayoutCheck {
     const double growth =
         sums_narrowly ? std::sqrt(static_cast<double>(subject_.signature().elements())) / 4 : 1;
     const v1::Mismatch& worst = *finding.mismatch;
-    return finding.error < kSlightError ||
-           std::abs(worst.actual() - worst.expected()) < growth * worst.bar();
+    return std::abs(worst.actual() - worst.expected()) < growth * worst.bar();
   }
 
   Finding Compare(Comparison& comparison, Arrays values, const Arrays& cotangents,
@@ -120,8 +157,7 @@ class LayoutCheck {
     const std::string otherwise = "when contiguous";
     Finding outputs =
         comparison.Compare(comparison.Join(call.outputs, {}), Part::kOutputs, when, otherwise);
-    // Random numbers are drawn in the order of memory.
-    if (outputs.failed()) return subject_.facts().random ? Finding() : outputs;
+    if (outputs.failed()) return outputs;
     try {
       return comparison.Compare(
           comparison.Join(call.outputs, subject_.caller().PullBack(call, cotangents)),

@@ -23,7 +23,6 @@ bool HasOwnLongSum(const Evaluator& subject) {
 
 Finding CheckPrecision(Point& point) {
   if (point.exact()) return Finding::Skip("there is no wider dtype than float64");
-  if (point.traits().tiny) return {};
   const std::optional<GroundTruth> wider = MostExact(point);
   if (!wider) return Finding::Skip("the subject takes no wider dtype, and no reference matches it");
   using Part = Comparison::Part;

@@ -152,7 +152,7 @@ class PurityCheck {
     Arrays gradients;
     try {
       Call second = subject_.caller().Prepare(std::move(theirs));
-      subject_.caller().Complete(second, /*other_draws=*/true);
+      subject_.caller().Complete(second, /*draws=*/1);
       gradients = subject_.caller().PullBack(first, subject_.signature().Cotangents(sample_.w));
       subject_.caller().PullBack(
           second, subject_.signature().Cotangents(random_.Signed(sample_.w.size(), 1)));

@@ -59,6 +59,7 @@ Finding CheckSecondOrder(Point& point) {
   }
   Evaluator::Options options = subject.options();
   options.outputs.all = true;
+  options.outputs.names.clear();
   for (const numeric::Block& block : subject.inputs())
     options.outputs.names.push_back("grad_" + block.name);
 

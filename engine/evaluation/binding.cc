@@ -91,26 +91,32 @@ std::unique_ptr<Evaluator> Bind(Instance instance, const CallContext& context,
     const Input& input = instance.inputs[i];
     if (input.differentiable && MayOverlap(*input.value)) ReplaceByBase(instance, i);
   }
-  const Evaluator::Options options{context};
+  const Evaluator::Options options{context, {.all = instance.is_derivative}};
   auto evaluator = std::make_unique<Evaluator>(instance, options);
-  if (evaluator->facts().captured.empty()) return evaluator;
+  if (check_captured && evaluator->facts().uses_older)
+    instance.unreachable = "was computed before the call";
+  if (evaluator->facts().captured.empty() && instance.unreachable.empty()) return evaluator;
 
   // A second call shows which leaves the function makes anew each time. Those are left alone.
   std::optional<Evaluator> again;
   const size_t arguments = instance.inputs.size();
   const auto restorer = std::make_shared<Restorer>();
   for (const ArrayPtr& leaf : evaluator->facts().captured) {
-    if (!leaf->dense() || MayOverlap(*leaf)) continue;
+    const bool movable = leaf->dense() && !MayOverlap(*leaf);
     const auto passed = std::ranges::find_if(instance.inputs, [&](const Input& input) {
       return input.source && input.source->Is(*leaf);
     });
-    if (passed != instance.inputs.end()) {
+    if (movable && passed != instance.inputs.end()) {
       restorer->Keep(leaf);
       passed->pinned = true;
       continue;
     }
     if (!again) again.emplace(evaluator->instance(), options);
     if (!Contains(again->facts().captured, leaf)) continue;
+    if (!movable) {
+      if (check_captured) instance.unreachable = "is sparse, or overlaps itself";
+      continue;
+    }
     restorer->Keep(leaf);
     instance.inputs.push_back({.name = absl::StrCat("captured", instance.inputs.size() - arguments),
                                .value = leaf->Data(),

@@ -6,12 +6,6 @@
 #include "engine/boundary/errors.h"
 
 namespace gradgate {
-namespace {
-
-// A call's fixed cost, in elements.
-constexpr int64_t kCallWork = 10'000;
-
-}  // namespace
 
 bool Contains(const Arrays& arrays, const ArrayPtr& array) {
   return std::ranges::any_of(arrays, [&](const ArrayPtr& other) { return other->Is(*array); });
@@ -47,6 +41,7 @@ Arrays Caller::FirstCall(Arrays values) {
     if (!Contains(call.leaves, leaf) && !Contains(call.arguments, leaf))
       facts_.captured.push_back(leaf);
   }
+  facts_.uses_older = graph.uses_older;
   facts_.refuses_backward = graph.refuses_backward;
   facts_.reentrant = graph.reentrant;
   return std::move(call.outputs);
@@ -75,17 +70,17 @@ Call Caller::Prepare(Arrays values, std::optional<size_t> only) {
 
 void Caller::Count(int64_t& calls) const {
   ++calls;
-  context_.counts->work += signature_.elements() + kCallWork;
+  if (context_.counts->before_call) context_.counts->before_call();
 }
 
-Arrays Caller::Invoke(const Arrays& arguments, bool other_draws) {
+Arrays Caller::Invoke(const Arrays& arguments, uint64_t draws) {
   Count(context_.counts->forward);
-  framework_.Seed(signature_.device(), context_.seed + (other_draws ? 1 : 0));
+  framework_.Seed(signature_.device(), context_.seed + draws);
   return instance_.function(arguments);
 }
 
-void Caller::Complete(Call& call, bool other_draws) {
-  call.outputs = Guarded<ForwardRaised>([&] { return Invoke(call.arguments, other_draws); });
+void Caller::Complete(Call& call, uint64_t draws) {
+  call.outputs = Guarded<ForwardRaised>([&] { return Invoke(call.arguments, draws); });
 }
 
 Call Caller::Forward(Arrays values) {
@@ -105,12 +100,25 @@ void Caller::RequireSameShapes(const Arrays& outputs) const {
     throw ForwardRaised("the outputs' shapes changed from call to call");
 }
 
+template <typename Body>
+auto Caller::Differentiate(Body body) const {
+  try {
+    return Guarded<DerivativeRaised>(body);
+  } catch (const DerivativeRaised&) {
+    if (context_.twin) throw TwinRaised();
+    throw;
+  }
+}
+
 Arrays Caller::PullBack(const Call& call, const Arrays& cotangents, Backward backward) {
   Count(context_.counts->backward);
   RequireSameShapes(call.outputs);
   const auto pull_back = facts_.reentrant ? &Framework::PullBackIntoLeaves : &Framework::PullBack;
-  return Guarded<DerivativeRaised>(
-      [&] { return (framework_.*pull_back)(call.outputs, cotangents, call.leaves, backward); });
+  return Differentiate([&] {
+    const auto entered =
+        instance_.during_backward ? instance_.during_backward(call.arguments) : nullptr;
+    return (framework_.*pull_back)(call.outputs, cotangents, call.leaves, backward);
+  });
 }
 
 Pushed Caller::PushForward(Arrays values, const Arrays& tangents, bool nestable) {
@@ -122,7 +130,7 @@ Pushed Caller::PushForward(Arrays values, const Arrays& tangents, bool nestable)
     }
     return Invoke(duals);
   };
-  Pushed pushed = Guarded<DerivativeRaised>(
+  Pushed pushed = Differentiate(
       [&] { return framework_.PushForward(function, call.arguments, tangents, nestable); });
   RequireSameShapes(pushed.outputs);
   return pushed;

@@ -13,8 +13,8 @@ namespace gradgate {
 struct CallCounts {
   int64_t forward = 0;
   int64_t backward = 0;
-  // Elements passed, plus a fixed cost for each call: a measure of time that is the same each run.
-  int64_t work = 0;
+  // Runs before each. May be empty.
+  std::function<void()> before_call;
 };
 
 // What all the calls of one case share.
@@ -22,6 +22,8 @@ struct CallContext {
   Framework* framework = nullptr;
   CallCounts* counts = nullptr;
   uint64_t seed = 0;
+  // The function is the checker's own version of the subject. Its derivatives throw TwinRaised.
+  bool twin = false;
 };
 
 // What the first call of an instance showed.
@@ -38,7 +40,7 @@ struct CallFacts {
   // Leaves that it used and was not given.
   Arrays captured;
   // As in GraphFacts.
-  bool refuses_backward = false, reentrant = false;
+  bool uses_older = false, refuses_backward = false, reentrant = false;
 };
 
 // One call, with its graph.
@@ -62,7 +64,8 @@ class Caller {
   // Forward in two steps, between which the arguments can be inspected. With `only`, that block
   // of x alone requires grad, and is the only leaf.
   Call Prepare(Arrays values, std::optional<size_t> only = {});
-  void Complete(Call& call, bool other_draws = false);
+  // Each value of `draws` gives other random numbers.
+  void Complete(Call& call, uint64_t draws = 0);
   // As in inference: grad mode is off, and no input requires grad.
   Arrays ForwardWithoutGrad(Arrays values);
 
@@ -74,7 +77,9 @@ class Caller {
  private:
   void Pin(Arrays& values) const;
   void Count(int64_t& calls) const;
-  Arrays Invoke(const Arrays& arguments, bool other_draws = false);
+  Arrays Invoke(const Arrays& arguments, uint64_t draws = 0);
+  template <typename Body>
+  auto Differentiate(Body body) const;
   void RequireSameShapes(const Arrays& outputs) const;
 
   const Instance& instance_;

@@ -13,6 +13,8 @@ Evaluator::Evaluator(Instance instance, Options options)
   for (const size_t i : signature_.varied()) varied.push_back(instance_.inputs[i].value);
   x_ = signature_.FlattenX(std::move(varied));
   Arrays outputs = caller_.FirstCall(signature_.Values(x_));
+  if (options_.outputs.names.empty() && instance_.result_names)
+    options_.outputs.names = instance_.result_names().tensors;
   signature_.DescribeOutputs(outputs, options_.outputs);
   y_ = signature_.FlattenY(std::move(outputs));
 }

@@ -48,7 +48,7 @@ class Evaluator final : public numeric::Function {
 
  private:
   const Instance instance_;
-  const Options options_;
+  Options options_;
   Signature signature_;
   Caller caller_;
   Vector x_, y_;

@@ -61,6 +61,10 @@ void Signature::DescribeOutputs(const Arrays& outputs, const OutputOptions& opti
   }
 }
 
+bool Signature::has_empty_input() const {
+  return std::ranges::any_of(inputs_, [](const Input& input) { return input.value->numel() == 0; });
+}
+
 Arrays Signature::Values(const Vector& x, const Vector& u, double step) const {
   Arrays values;
   values.reserve(inputs_.size());

@@ -37,7 +37,9 @@ class Signature {
   const std::vector<size_t>& tracked() const { return tracked_; }
   // A block for every output, in y or not.
   const numeric::Blocks& results() const { return results_; }
+  const std::vector<ArrayType>& result_types() const { return result_types_; }
 
+  bool has_empty_input() const;
   const Device& device() const { return device_; }
   Dtype narrowest_input() const { return narrowest_input_; }
   // Of all inputs and outputs.

@@ -36,6 +36,8 @@ const v1::Task& TaskIn(const v1::ExecutorRequest& request) {
   return request.has_prepare() ? request.prepare().task() : request.task();
 }
 
+const py::Object& Settings(py::Name name) { return py::Import("gradgate._settings", name); }
+
 void Conclude(v1::Verdict verdict, std::string_view message, v1::Result& result) {
   result.set_verdict(verdict);
   result.set_message(Tail(message));
@@ -43,8 +45,8 @@ void Conclude(v1::Verdict verdict, std::string_view message, v1::Result& result)
 
 }  // namespace
 
-Executor::Executor(FileLoader load_file, std::function<void(const std::string&)> announce)
-    : library_(std::move(load_file)), announce_(std::move(announce)), timings_(PyTorch()) {}
+Executor::Executor(FileLoader load_file, ProgressListener listener)
+    : library_(std::move(load_file)), listener_(std::move(listener)), timings_(PyTorch()) {}
 
 v1::ExecutorReply Executor::Answer(const v1::ExecutorRequest& request) {
   v1::ExecutorReply reply;
@@ -53,7 +55,11 @@ v1::ExecutorReply Executor::Answer(const v1::ExecutorRequest& request) {
   v1::Result result = ResultOf(TaskIn(request), v1::VERDICT_UNSPECIFIED, "");
   if (request.has_discover()) result.set_subject(request.discover());
   try {
-    Guarded<Raised>([&] { Dispatch(request, reply, result); });
+    Guarded<Raised>([&] {
+      Dispatch(request, reply, result);
+      // A case that is being timed keeps its settings until it is released.
+      if (!timings_.active() && !Settings("reset")().AsBool()) reply.set_spoiled(true);
+    });
   } catch (const Crashed& crash) {
     Conclude(v1::VERDICT_CRASH, crash.message, result);
     reply.set_spoiled(true);
@@ -69,10 +75,15 @@ v1::ExecutorReply Executor::Answer(const v1::ExecutorRequest& request) {
 
 void Executor::Dispatch(const v1::ExecutorRequest& request, v1::ExecutorReply& reply,
                         v1::Result& result) {
-  if (request.has_setup() || request.has_task() || request.release()) timings_.Release();
+  if (request.has_setup() || request.has_task() || request.release()) {
+    const bool was_timing = timings_.active();
+    timings_.Release();
+    if (was_timing) Settings("reset")();
+  }
   if (request.has_setup()) {
     setup_ = request.setup();
     setup_status_ = library_.SetUp(setup_);
+    Settings("remember")();
   }
   if (request.release()) return;
   if (request.has_sample()) return timings_.Sample(request.sample(), reply, result);
@@ -123,7 +134,7 @@ Setting Executor::SettingFor(const v1::ExecutorRequest& request, const Case& cho
     const int64_t count = std::max<int64_t>(1, py::Import("torch.cuda", "device_count")().AsInt());
     setting.device = {"cuda", static_cast<int>(setup_.slot() % count)};
   }
-  auto given = request.prepare().sizes();
+  auto given = request.has_prepare() ? request.prepare().sizes() : request.sizes();
   given.insert(options.sizes().begin(), options.sizes().end());
   for (const NamedSize& size : chosen.sizes) {
     const auto fixed = given.find(size.name);
@@ -143,6 +154,8 @@ bool Executor::Perform(const v1::ExecutorRequest& request, const Case& chosen, v
     result.set_verdict(v1::VERDICT_SKIPPED);
     return false;
   }
+  if (timings_.active()) Settings("restore_usual")();
+  if (chosen.enter) chosen.enter();
   const Setting setting = SettingFor(request, chosen);
   result.mutable_sizes()->insert(setting.sizes.begin(), setting.sizes.end());
   if (setting.device.is_cuda()) {
@@ -153,9 +166,11 @@ bool Executor::Perform(const v1::ExecutorRequest& request, const Case& chosen, v
   }
   if (request.has_prepare()) PrepareTiming(request.prepare().side(), chosen, setting, result);
   *result.mutable_fingerprint() = timing::FingerprintOf(setting.device);
-  return request.has_prepare() ||
-         CheckCase(PyTorch(), chosen,
-                   {.setting = setting, .options = options, .announce = announce_}, result);
+  if (request.has_prepare()) return true;
+  CheckRequest check{.setting = setting, .options = options, .listener = listener_};
+  for (const v1::ExecutorRequest::Point& point : request.too_large())
+    check.too_large.emplace_back(point.sizes().begin(), point.sizes().end());
+  return CheckCase(PyTorch(), chosen, check, result);
 }
 
 void Executor::PrepareTiming(int side, const Case& chosen, const Setting& setting,

@@ -1,10 +1,10 @@
 // Answers a worker's requests: the only place where tensors and users' code live. Not thread-safe.
 #pragma once
 
-#include <functional>
 #include <string>
 
 #include "engine/executor/library.h"
+#include "engine/runner/progress.h"
 #include "engine/timing/active_timings.h"
 #include "proto/job.pb.h"
 
@@ -12,8 +12,7 @@ namespace gradgate {
 
 class Executor {
  public:
-  // `announce` is told what is about to be done.
-  Executor(FileLoader load_file, std::function<void(const std::string&)> announce);
+  Executor(FileLoader load_file, ProgressListener listener);
 
   v1::ExecutorReply Answer(const v1::ExecutorRequest& request);
 
@@ -28,7 +27,7 @@ class Executor {
   Setting SettingFor(const v1::ExecutorRequest& request, const Case& chosen) const;
 
   Library library_;
-  const std::function<void(const std::string&)> announce_;
+  const ProgressListener listener_;
   v1::ExecutorRequest::Setup setup_;
   absl::Status setup_status_;
   timing::ActiveTimings timings_;

@@ -87,9 +87,11 @@ void Serve(FileLoader load_file, const std::string& torch_version) {
   }
   Send(ready);
 
-  Executor executor(std::move(load_file), [](const std::string& stage) {
+  Executor executor(std::move(load_file), [](const Progress& progress) {
     v1::ExecutorReply reply;
-    reply.set_stage(stage);
+    reply.set_stage(progress.stage);
+    reply.mutable_swept_sizes()->insert(progress.swept_sizes.begin(), progress.swept_sizes.end());
+    if (progress.so_far) *reply.mutable_so_far() = *progress.so_far;
     Send(reply);
   });
   for (v1::ExecutorRequest request; Receive(request);) {

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "engine/pytorch/entered.h"
 #include "engine/pytorch/maker.h"
 #include "engine/pytorch/torch_array.h"
 
@@ -34,13 +35,29 @@ Input InputFrom(const py::Object& description) {
   Input input{.name = description.Attr("name").AsString(),
               .value = given->Data(),
               .origin = static_cast<Input::Origin>(description.Attr("origin").AsInt()),
-              .differentiable = given->requires_grad() && given->dense(),
+              .differentiable = given->requires_grad(),
               .bounds = {bounds.at(0).AsDouble(), bounds.at(1).AsDouble()}};
   if (input.differentiable && given->history() == nullptr) input.source = given;
   return input;
 }
 
+std::function<ResultNames()> ResultNamesFrom(py::Object callable) {
+  if (!callable.defined()) return nullptr;
+  return [callable = std::move(callable)] {
+    const py::Object names = callable();
+    return ResultNames{StringsFrom(names.Item(0)), StringsFrom(names.Item(1))};
+  };
+}
+
+Surrounding SurroundingFrom(py::Object callable) {
+  if (!callable.defined()) return nullptr;
+  return [callable = std::move(callable)](const Arrays& arguments) {
+    return std::make_unique<Entered>(callable({Unwrap(arguments)}));
+  };
+}
+
 Instance InstanceFrom(const py::Object& description) {
+  const py::Object accuracy = description.Attr("accuracy");
   const std::vector<double> work = ListFrom(description.Attr("work"), &py::Object::AsDouble);
   return {.inputs = ListFrom(description.Attr("inputs"), InputFrom),
           .function = FunctionFrom(description.Attr("function")),
@@ -48,6 +65,10 @@ Instance InstanceFrom(const py::Object& description) {
           .has_modes = description.Attr("has_modes").AsBool(),
           .surrogate_gradient = description.Attr("surrogate_gradient").AsBool(),
           .compiled = description.Attr("compiled").AsBool(),
+          .is_derivative = description.Attr("is_derivative").AsBool(),
+          .accuracy = {accuracy.Item(0).AsDouble(), accuracy.Item(1).AsDouble()},
+          .result_names = ResultNamesFrom(description.Attr("result_names")),
+          .during_backward = SurroundingFrom(description.Attr("during_backward")),
           .flops = work.at(0),
           .bytes = work.at(1),
           .backward_flops = work.at(2),
@@ -91,9 +112,12 @@ Case CaseFrom(const py::Object& description) {
                    const Setting& setting) { return InstanceFrom(build({ToPython(setting)})); },
       .dtypes = DtypesFrom(description.Attr("dtypes")),
       .devices = SetOf(StringsFrom(description.Attr("devices"))),
+      .checks = SetOf(StringsFrom(description.Attr("checks"))),
       .known_issues = ListFrom(description.Attr("known_issues"), KnownIssueFrom)};
   if (const py::Object raises = description.Attr("raises"); raises.defined())
     converted.errors = {raises.AsString()};
+  if (const py::Object enter = description.Attr("enter"); enter.defined())
+    converted.enter = [enter] { enter(); };
   const py::Object sizes = description.Attr("sizes");
   for (const py::Object& name : sizes.Items())
     converted.sizes.push_back({name.AsString(), sizes.Item(name).AsInt()});

@@ -31,16 +31,23 @@ void RequireOk(const absl::Status& status) {
 
 // Checks one case in this process. Returns its verdict, message and checks.
 py::Object Check(const py::Objects& given) {
+  const py::Object& asked = given.at(3);
   CheckRequest request{.setting = {.dtype = given.at(1).AsDtype(),
                                    .device = Device::Parse(given.at(2).AsString()),
-                                   .seed = std::stoull(given.at(4).AsString())},
+                                   .seed = std::stoull(asked.Attr("seed").AsString())},
                        .check_captured = false,
-                       .timed = false};
-  RequireOk(ParseChecks(StringsFrom(given.at(3)), request.options));
-  request.options.set_exhaustive(given.at(5).AsBool());
+                       .parts = {.undefined = asked.Attr("undefined").AsBool(),
+                                 .repeat = asked.Attr("repeat").AsBool()}};
+  if (const py::Object tolerance = asked.Attr("repeat_tolerance"); tolerance.defined())
+    request.parts.repeat_tolerance = tolerance.AsDouble();
+  RequireOk(ParseChecks(StringsFrom(asked.Attr("checks")), request.options));
+  request.options.set_exhaustive(asked.Attr("exhaustive").AsBool());
+  Case checked = CaseFrom(given.at(0));
+  // As torch.autograd.gradcheck does, it accepts empty tensors and integer results.
+  checked.may_be_empty = true;
   v1::Result result;
   try {
-    CheckCase(PyTorch(), CaseFrom(given.at(0)), request, result);
+    CheckCase(PyTorch(), checked, request, result);
   } catch (const Crashed& crash) {
     throw std::runtime_error(crash.message);
   }

@@ -86,7 +86,9 @@ DerivativeResult VerifyAt(const Site& site, const DerivativeOptions& options, Ra
   if (!fault && options.refine) fault = Refine(site, test);
   if (!fault && options.exhaustive) fault = CompareEveryEntry(site, options.rules, random);
   special = test.special();
-  if (!fault) return {.resolution = test.Resolution(), .error = test.error()};
+  if (!fault)
+    return {
+        .resolution = test.Resolution(), .error = test.error(), .not_finite = test.not_finite()};
 
   const double size = std::max(std::abs(fault->analytic), std::abs(fault->measured));
   const double error =
@@ -131,8 +133,12 @@ DerivativeResult VerifyDerivative(const Site& site, const DerivativeOptions& opt
     const Site nearby = Nearby(site, upwards, random);
     if (NothingFinite(nearby)) continue;
     bool also_special = false;
-    DerivativeResult there = VerifyAt(
-        nearby, {.rules = {Kinks::kSkipped}, .explain = options.explain}, random, also_special);
+    DerivativeResult there = VerifyAt(nearby,
+                                      {.rules = {.kinks = Kinks::kSkipped,
+                                                 .negligible = options.rules.negligible,
+                                                 .accuracy = options.rules.accuracy},
+                                       .explain = options.explain},
+                                      random, also_special);
     if (there.fault || there.resolution < result.resolution) result = std::move(there);
   }
   if (!result.fault && !(result.resolution < kMeaningless)) {

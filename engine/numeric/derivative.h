@@ -31,6 +31,8 @@ struct DerivativeResult {
   double resolution = 0;
   // The relative error of the fault, or the largest gap seen if there is no fault.
   double error = 0;
+  // How many elements of the derivative were not finite, and so were left out.
+  int64_t not_finite = 0;
 };
 
 // The site must have at least one input and one output.

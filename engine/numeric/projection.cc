@@ -99,6 +99,7 @@ std::optional<Fault> ProjectionTest::MaskNonFinite(Projector& projector, Vector&
   special_ = true;
   const Vector derivative = projector.AnalyticDerivative(u, v);
   if (auto fault = VerifyNonFinite(site_, derivative, rules_, random_)) return fault;
+  not_finite_ = Measure(derivative, derivative.all()).non_finite;
   Vector& masked = site_.reverse() ? u : v;
   masked = Vector::Generate(
       derivative.size(), [&](int64_t k) { return std::isfinite(derivative[k]) ? masked[k] : 0; });
@@ -170,7 +171,7 @@ double ProjectionTest::Resolution() const {
   double resolution = 0;
   for (size_t b = 0; b < sensitivities_.size(); ++b)
     resolution = std::max(resolution, ResolutionOf(b));
-  return resolution + kFinestResolution * peak_;
+  return resolution + (kFinestResolution + 2 * rules_.accuracy) * peak_;
 }
 
 int ProjectionTest::CountCoarserThan(double goal) const {

@@ -34,6 +34,8 @@ class ProjectionTest {
   double error() const { return error_; }
   // Some outputs have kinks or jumps at the site, or some derivatives are not finite.
   bool special() const { return special_; }
+  // How many elements of the derivative are not finite.
+  int64_t not_finite() const { return not_finite_; }
 
  private:
   struct Sensitivity {
@@ -60,6 +62,7 @@ class ProjectionTest {
   // Half the largest analytic entry over the typical one, where float32's rounding of it matters.
   double peak_ = 1;
   bool special_ = false;
+  int64_t not_finite_ = 0;
 };
 
 }  // namespace gradgate::numeric

@@ -70,15 +70,21 @@ std::optional<Fault> VerifyNonFinite(const Site& site, const Vector& derivative,
            std::max(kConverged, kConvergedInSquaredSteps * FirstStep(site) * FirstStep(site)) *
                scale;
   };
-  const bool finite_slopes = converged(sweep.right()) &&
-                             (on_bound || (converged(sweep.left()) &&
-                                           (rules.kinks == Kinks::kChecked || !sweep.kinked())));
+  // Any value between the two slopes of a kink is right, and NaN is none of them. A higher
+  // derivative does not exist there.
+  const bool finite_slopes =
+      converged(sweep.right()) &&
+      (on_bound || (converged(sweep.left()) && (!rules.skip_negligible_gaps || !sweep.kinked())));
   if (!finite_slopes) return std::nullopt;
 
   // Report one element and, for an input, the output that depends on it most.
   const Vector candidate = candidates.Only({first, first + 1});
   const Vector& along = site.reverse() ? candidate : u;
-  const int64_t j = site.reverse() ? Largest(SlopeAt(site, along, FirstStep(site)).value) : first;
+  const Vector moved = site.function->Evaluate(site.x, along, FirstStep(site));
+  const int64_t j =
+      site.reverse()
+          ? Largest(Vector::Generate(moved.size(), [&](int64_t k) { return moved[k] - site.y[k]; }))
+          : first;
   const Vector weight = v.Only({j, j + 1});
   const StepSweep entry(site, along, weight);
   const auto [middle, radius] =

@@ -9,8 +9,7 @@
 namespace gradgate::numeric {
 
 // `derivative` has elements that are not finite. That is a fault if the function's slopes in those
-// directions are finite: on both sides alike, on the inner side of a bound, or at a kink if the
-// rules check kinks.
+// directions are finite: on both sides, or on the inner side of a bound.
 std::optional<Fault> VerifyNonFinite(const Site& site, const Vector& derivative, Rules rules,
                                      Random& random);
 

@@ -61,6 +61,15 @@ double SaturationError(const Site& site, const Vector& u, const Vector& v, Rando
   return kRoundingInEpsilons * epsilon * outputs * inputs;
 }
 
+// The size that v·J·u would have if its entries were the derivative's typical ones.
+double TypicalSlope(const Site& site, const Vector& u, const Vector& v, Random& random) {
+  const Vector dense = random.Signed(v.size(), Measure(v, v.all()).largest);
+  const Vector wide = random.Signed(u.size(), Measure(u, u.all()).largest);
+  const Vector whole = site.AnalyticDerivative(wide, dense);
+  const Vector& other = site.reverse() ? u : v;
+  return Measure(whole, whole.all()).rms * std::sqrt(Dot(other, other, other.all()).sum);
+}
+
 // The analytic derivative's own rounding noise, from second differences over changes just large
 // enough to round differently in float32. It is capped, so that an erratic derivative still fails.
 // Returns 0 without measuring if the cap is less than `excess`, the error that is left to explain.
@@ -72,13 +81,8 @@ double AnalyticNoise(const Site& site, const Vector& u, const Vector& v, double 
   // The largest of a few draws underestimates the largest possible noise.
   constexpr double kNoiseMargin = 3;
   const double epsilon = site.epsilon();
-  const Vector dense = random.Signed(v.size(), Measure(v, v.all()).largest);
-  const Vector wide = random.Signed(u.size(), Measure(u, u.all()).largest);
-  const Vector whole = site.AnalyticDerivative(wide, dense);
-  const Vector& other = site.reverse() ? u : v;
-  const double scale =
-      Measure(whole, whole.all()).rms * std::sqrt(Dot(other, other, other.all()).sum);
-  const double cap = kCapInEpsilons * std::max(epsilon, kFloat32Epsilon) * scale;
+  const double cap =
+      kCapInEpsilons * std::max(epsilon, kFloat32Epsilon) * TypicalSlope(site, u, v, random);
   if (excess > cap) return 0;
   double noise = 0;
   for (int draw = 0; draw < kDraws; ++draw) {
@@ -182,6 +186,8 @@ EntryResult VerifyEntry(const Site& site, Vector u, const Vector& v, const Entry
   double excess = std::abs(analytic.sum - middle) - radius -
                   std::max(kConstantRounding, kRoundingInEpsilons * epsilon) * size;
   excess -= options.rules.negligible * std::sqrt(Dot(u, u, u.all()).sum * Dot(v, v, v.all()).sum);
+  if (excess > 0 && options.rules.accuracy > 0)
+    excess -= options.rules.accuracy * (size + TypicalSlope(site, u, v, random));
   if (!(excess > 0)) return {};
   if (const std::optional<Estimate> plateau = sweep.PlateauAt(analytic.sum)) {
     return {.step = plateau->step};

@@ -34,6 +34,8 @@ struct Rules {
   // A projection's gap below `negligible` is not searched for a wrong entry. This saves calls, but
   // can miss a fault in an output that has little weight.
   bool skip_negligible_gaps = false;
+  // An error is accepted up to this fraction of the entry, plus that of the typical entry.
+  double accuracy = 0;
 };
 
 // A wrong derivative, in units of one output per one input.

@@ -1,6 +1,7 @@
 #include "engine/pytorch/torch_framework.h"
 
 #include "engine/numeric/vector.h"
+#include "engine/pytorch/entered.h"
 #include "engine/pytorch/torch_array.h"
 
 namespace gradgate {
@@ -11,24 +12,6 @@ constexpr int64_t kLeastTaken = 1 << 14;
 
 const py::Object& Autograd(py::Name name) { return py::Import("gradgate._autograd", name); }
 const py::Object& Generators(py::Name name) { return py::Import("gradgate._generators", name); }
-
-// Python's `with`.
-class Entered final : public Scope {
- public:
-  explicit Entered(py::Object manager) : manager_(std::move(manager)) {
-    manager_.Method("__enter__");
-  }
-  Entered(const Entered&) = delete;
-  Entered& operator=(const Entered&) = delete;
-  ~Entered() override {
-    py::CleanUp([&] { manager_.Method("__exit__", {std::nullopt, std::nullopt, std::nullopt}); });
-  }
-
-  const py::Object& manager() const { return manager_; }
-
- private:
-  const py::Object manager_;
-};
 
 struct GradScope final : Scope, GradMode {
   using GradMode::GradMode;
@@ -95,6 +78,10 @@ class TorchFramework final : public Framework {
         {Unwrap(outputs), Unwrap(cotangents), Unwrap(leaves), backward != Backward::kFree})));
   }
 
+  ArrayPtr DropGradient(const ArrayPtr& array) override {
+    return Wrap(Tensor(py::Import("gradgate._private", "drop_gradient")({Unwrap(array)})));
+  }
+
   Pushed PushForward(const Function& function, const Arrays& inputs, const Arrays& tangents,
                      bool nestable) override {
     const Entered level(Autograd("ForwardMode")({nestable}));
@@ -113,9 +100,19 @@ class TorchFramework final : public Framework {
         py::Import("gradgate._graph", "inspect")({Unwrap(outputs), first_node});
     return {.leaves = Wrap(TensorsOf(facts.Attr("leaves"))),
             .custom_leaves = Wrap(TensorsOf(facts.Attr("custom_leaves"))),
+            .uses_older = facts.Attr("uses_older").AsBool(),
             .refuses_backward = facts.Attr("refuses_backward").AsBool(),
             .reentrant = facts.Attr("reentrant").AsBool(),
             .scripted = facts.Attr("scripted").AsBool()};
+  }
+
+  WorkCount CountWork(const std::function<void()>& work) override {
+    const py::Object body = py::Function([&](const py::Objects&) {
+      work();
+      return py::Object();
+    });
+    const Ints counts = py::Import("gradgate._work", "count")({body}).AsInts();
+    return {counts.at(0), counts.at(1), counts.at(2), counts.at(3)};
   }
 
   // A seed of 2^63 or more reaches Python as a negative number, which PyTorch reads back as it was.

@@ -1,24 +1,23 @@
 // Runs the chosen checks over a case's points: the declared one, its value profiles and its swept
-// sizes. The declared point must get a verdict. Another that gets none is counted, and changes
-// nothing. Not thread-safe.
+// sizes. The checks that run everywhere go over all points first, and the dearer ones follow.
+//
+// The declared point must get a verdict. Another that gets none is named in the coverage. Not
+// thread-safe.
 #pragma once
 
 #include <functional>
+#include <list>
 #include <string>
 
-#include "absl/time/time.h"
+#include "engine/boundary/errors.h"
+#include "engine/runner/coverage.h"
 #include "engine/runner/known_issues.h"
 #include "engine/runner/point_factory.h"
-#include "engine/runner/sizes.h"
+#include "engine/runner/progress.h"
+#include "engine/runner/size_sweep.h"
 #include "proto/run.pb.h"
 
 namespace gradgate {
-
-// Where a point is.
-struct Location {
-  Sizes sizes;
-  const Profile* profile = nullptr;
-};
 
 class CaseRunner {
  public:
@@ -26,12 +25,12 @@ class CaseRunner {
     std::vector<const CheckEntry*> checks;
     // Those that may be swept and shrunk.
     std::vector<NamedSize> free_sizes;
-    // As in CheckOptions.
-    bool exhaustive = false, thorough = false;
-    // No extra point is begun after this.
-    absl::Time deadline = absl::InfiniteFuture();
-    // Told what is about to be done.
-    std::function<void(const std::string&)> announce;
+    // The runner sets `subsets`, `explain` and `is_known`. With `timing`, it checks the declared
+    // point only.
+    CheckOptions options;
+    // Points that are known to exhaust memory.
+    std::vector<Sizes> too_large;
+    ProgressListener listener;
   };
 
   struct Outcome {
@@ -39,7 +38,8 @@ class CaseRunner {
     std::map<std::string, ArrayPtr> tensors;
   };
 
-  CaseRunner(PointFactory& points, KnownIssues& known, Plan plan);
+  // Adds to `coverage`.
+  CaseRunner(PointFactory& points, KnownIssues& known, Coverage& coverage, Plan plan);
 
   // One outcome for each check of the plan.
   std::vector<Outcome> Run(Point& declared);
@@ -55,18 +55,33 @@ class CaseRunner {
     bool known = false;
     // No further point could change the verdict.
     bool settled = false;
+
+    v1::CheckResult Result() const;
   };
   using Filter = std::function<bool(const CheckEntry&)>;
 
+  // A small point that waits for the dearer checks.
+  struct Waiting {
+    Point point;
+    Location location;
+  };
+
   bool Wanted(const Filter& filter) const;
-  void Announce(const CheckEntry& check, const Location& location) const;
+  // The check whose verdict a forward that raises or gives NaN decides. Null if there is none.
+  Record* RecordFor(v1::Check preferred, v1::Check otherwise);
+  void Announce(const std::string& what, const Location& location);
+  v1::Result SoFar() const;
+
   void Visit(Point& point, const Location& location, const Filter& filter);
-  void VisitProfiles(Point& declared);
-  // Returns the point's elements, or nothing if the case refuses the sizes.
-  std::optional<int64_t> VisitSizes(const Sizes& sizes, bool odd);
-  void Sweep(const NamedSize& size, int64_t declared_elements);
-  void VisitOddSize(int64_t declared_elements);
-  void CountUnjudged(const Filter& filter);
+  void Note(Record& record, Finding finding, const Location& location, bool declared);
+  void NoteNonFinite(Point& point, const Location& location);
+  void NoteRefusal(const Raised& error, const Location& location, const Filter& filter);
+  void VisitProfiles(Point& declared, const Filter& filter);
+  void SweepSizes(Point& declared);
+  SizeSweep::Reached VisitSizes(const SizeSweep::Step& step);
+  std::optional<Cost> Measure(const Sizes& sizes, bool count_work);
+  void RunDearerChecks(Point& declared);
+
   Finding RunCheck(const CheckEntry& check, Point& point, const Location& location, bool subsets,
                    bool explain);
   bool IsKnown(const CheckEntry& check, const Finding& failure, const Location& location);
@@ -75,8 +90,14 @@ class CaseRunner {
 
   PointFactory& points_;
   KnownIssues& known_;
+  Coverage& coverage_;
   const Plan plan_;
+  ProgressReporter progress_;
   std::vector<Record> records_;
+  std::list<Waiting> waiting_;
+  // The parts of the plan that are not finished, in order.
+  std::list<std::string> unfinished_;
+  Cost declared_cost_;
   bool subsets_tried_ = false;
 };
 

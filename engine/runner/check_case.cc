@@ -5,8 +5,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/time/clock.h"
 #include "common/limits.h"
+#include "common/names.h"
 #include "common/text.h"
 #include "common/verdicts.h"
 #include "engine/boundary/errors.h"
@@ -16,9 +16,6 @@
 
 namespace gradgate {
 namespace {
-
-// Extra points may begin during this share of the timeout, so that they do not cause a timeout.
-constexpr double kShareForExtraPoints = 1.0 / 3;
 
 bool Chosen(const v1::Options& options, v1::Check kind, bool by_default) {
   return options.checks().empty() ? by_default : std::ranges::count(options.checks(), kind) > 0;
@@ -33,11 +30,15 @@ v1::CheckResult& AddCheck(v1::Check kind, const Finding& finding, v1::Result& re
   return check;
 }
 
-Finding CheckErrors(PointFactory& points, const std::vector<std::string>& expected) {
+Finding CheckErrors(PointFactory& points, const Case& checked) {
+  const std::vector<std::string>& expected = checked.errors;
   const std::string wanted = absl::StrCat("\"", absl::StrJoin(expected, "\" or \""), "\"");
   try {
     points.PointAt(points.setting().sizes, Probe::kDeclared);
   } catch (const Raised& error) {
+    if (dynamic_cast<const BuildRaised*>(&error) != nullptr && !checked.checks_constructor)
+      return {v1::VERDICT_ERROR,
+              absl::StrCat("the case's set-up raises, before the call: ", error.what())};
     for (const std::string& text : expected) {
       if (absl::StrContains(StripTraceback(error.what()), text)) return Finding::Pass();
     }
@@ -47,23 +48,38 @@ Finding CheckErrors(PointFactory& points, const std::vector<std::string>& expect
 }
 
 CaseRunner::Plan PlanFor(const Case& checked, const CheckRequest& request, Point& declared,
-                         v1::Result& result) {
+                         Coverage& coverage, v1::Result& result) {
   const v1::Options& options = request.options;
   const bool compiled = declared.subject().instance().compiled;
-  CaseRunner::Plan plan{.exhaustive = options.exhaustive(),
-                        .thorough = options.thorough(),
-                        .announce = request.announce};
+  const bool timing = options.action() == v1::ACTION_BENCH;
+  CaseRunner::Plan plan{
+      .options = request.parts, .too_large = request.too_large, .listener = request.listener};
+  plan.options.exhaustive = options.exhaustive();
+  plan.options.thorough = options.thorough();
+  plan.options.timing = timing;
+  plan.options.may_be_empty = checked.may_be_empty;
   for (const CheckEntry& check : kChecks) {
     const bool applies = check.kind != v1::CHECK_PRECISION || !declared.exact();
-    if (!Chosen(options, check.kind, check.by_default && applies)) continue;
-    if (compiled && !check.when_compiled) {
+    const bool claimed = checked.checks.contains(Name(check.kind));
+    if (timing ? check.reach != CheckEntry::kEverywhere || !applies
+               : !Chosen(options, check.kind, (check.by_default || claimed) && applies)) {
+      continue;
+    }
+    if (!claimed && !checked.checks.empty()) {
+      AddCheck(check.kind, Finding::Skip("the case does not claim it"), result);
+    } else if (compiled && !check.when_compiled) {
       AddCheck(check.kind, Finding::Skip("only for the eager variant"), result);
     } else {
       plan.checks.push_back(&check);
     }
   }
   for (const NamedSize& size : checked.sizes) {
-    if (!compiled && !options.sizes().contains(size.name)) plan.free_sizes.push_back(size);
+    if (timing || size.least == size.most || options.sizes().contains(size.name)) continue;
+    if (compiled) {
+      coverage.LeaveOut("other values of " + size.name, "each would cost a compilation");
+    } else {
+      plan.free_sizes.push_back(size);
+    }
   }
   return plan;
 }
@@ -100,7 +116,7 @@ void CheckRefused(Framework& framework, const Case& checked, const CheckRequest&
   KnownIssues known(checked, request.setting);
   if (Chosen(request.options, v1::CHECK_ERRORS, true)) {
     PointFactory points(framework, checked, request.setting, request.check_captured);
-    const Finding finding = CheckErrors(points, checked.errors);
+    const Finding finding = CheckErrors(points, checked);
     v1::CheckResult& check = AddCheck(v1::CHECK_ERRORS, finding, result);
     if (finding.failed() && known.Explain(check)) check.set_verdict(v1::VERDICT_KNOWN_ISSUE);
   }
@@ -109,7 +125,6 @@ void CheckRefused(Framework& framework, const Case& checked, const CheckRequest&
 
 bool CheckAccepted(Framework& framework, const Case& checked, const CheckRequest& request,
                    v1::Result& result) {
-  const absl::Time start = absl::Now();
   const v1::Options& options = request.options;
   PointFactory points(framework, checked, request.setting, request.check_captured);
   std::optional<Point> declared;
@@ -126,15 +141,15 @@ bool CheckAccepted(Framework& framework, const Case& checked, const CheckRequest
     Skip("the case's values do not fit this dtype", result);
     return has_modes;
   }
-  CaseRunner::Plan plan = PlanFor(checked, request, *declared, result);
-  const double timeout =
-      options.timeout_seconds() > 0 ? options.timeout_seconds() : kDefaultTimeoutSeconds;
-  if (request.timed) plan.deadline = start + absl::Seconds(timeout * kShareForExtraPoints);
+  Coverage coverage;
+  CaseRunner::Plan plan = PlanFor(checked, request, *declared, coverage, result);
   KnownIssues known(checked, request.setting);
-  for (CaseRunner::Outcome& outcome : CaseRunner(points, known, std::move(plan)).Run(*declared)) {
+  for (CaseRunner::Outcome& outcome :
+       CaseRunner(points, known, coverage, std::move(plan)).Run(*declared)) {
     if (options.save_tensors()) SaveTensors(framework, outcome.tensors, result);
     *result.add_checks() = std::move(outcome.result);
   }
+  *result.mutable_coverage() = coverage.ToProto();
   Conclude(known, result);
   return has_modes;
 }

@@ -1,10 +1,11 @@
 // The checker's entry point: one case, in one setting, to one result.
 #pragma once
 
-#include <functional>
-#include <string>
+#include <vector>
 
 #include "engine/boundary/subject.h"
+#include "engine/checks/shared/point.h"
+#include "engine/runner/progress.h"
 #include "proto/run.pb.h"
 
 namespace gradgate {
@@ -14,14 +15,17 @@ struct CheckRequest {
   v1::Options options;
   // Whether tensors that the function captures have their gradients checked too.
   bool check_captured = true;
-  // Whether the options' timeout applies.
-  bool timed = true;
-  // Told what is about to be done. May be empty.
-  std::function<void(const std::string&)> announce;
+  // What the options have no field for.
+  CheckOptions parts;
+  // Swept points that are known to exhaust memory.
+  std::vector<Sizes> too_large;
+  // May be empty.
+  ProgressListener listener;
 };
 
-// Sets the verdict, message, checks and tensors of `result`, and returns whether the case has
-// modes. The setting's sizes must be complete. May throw Crashed.
+// Sets the verdict, message, checks, coverage and tensors of `result`, and returns whether the case
+// has modes. The setting's sizes must be complete. May throw Crashed. For ACTION_BENCH, checks only
+// the values and the gradient, at the declared point.
 bool CheckCase(Framework& framework, const Case& checked, const CheckRequest& request,
                v1::Result& result);
 

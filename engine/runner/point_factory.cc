@@ -56,10 +56,22 @@ TwinSource PointFactory::TwinsOf(const Setting& setting) {
   return {accepts, rebuild};
 }
 
-Point PointFactory::PointAt(const Sizes& sizes, Probe probe, bool tiny) {
+Point PointFactory::PointAt(const Sizes& sizes, Probe probe) {
   Setting setting = setting_;
   setting.sizes = sizes;
-  return {Bound(Build(framework_, case_, setting)), {probe, tiny}, TwinsOf(setting)};
+  return {Bound(Build(framework_, case_, setting)), {probe}, TwinsOf(setting)};
+}
+
+bool PointFactory::ReferenceWorksAt(const Sizes& sizes) {
+  Setting setting = setting_;
+  setting.sizes = sizes;
+  try {
+    Instance instance = Build(framework_, case_, setting);
+    instance.function = instance.reference;
+    return instance.function && Bound(std::move(instance)) != nullptr;
+  } catch (const Raised&) {
+    return false;
+  }
 }
 
 std::optional<Point> PointFactory::WithProfile(Point& base, const Profile& profile) {
@@ -78,6 +90,35 @@ std::optional<Point> PointFactory::WithProfile(Point& base, const Profile& profi
       kSaturatedRounding * std::min(1.0, share) * std::min(1.0, Measure(y, y.all()).largest);
   return Point(std::make_unique<Evaluator>(std::move(instance), base.subject().options()), traits,
                base.twins());
+}
+
+Cost CostOf(Point& point, bool count_work) {
+  Evaluator& subject = point.subject();
+  Cost cost{.elements = static_cast<double>(subject.signature().elements())};
+  if (!count_work) return cost;
+  const auto prepared = [&] {
+    return subject.caller().Prepare(subject.signature().Values(subject.x()));
+  };
+  const Arrays cotangents = subject.signature().Cotangents({subject.y().size(), 1});
+  const auto run = [&](Call one) {
+    try {
+      subject.caller().Complete(one);
+      subject.caller().PullBack(one, cotangents);
+    } catch (const Raised&) {  // NOLINT(bugprone-empty-catch): the work up to there counts.
+    }
+  };
+  run(prepared());
+  std::exception_ptr crash;
+  Call call = prepared();
+  cost.work = WorkOf(subject.framework().CountWork([&] {
+    try {
+      run(std::move(call));
+    } catch (const Crashed&) {
+      crash = std::current_exception();
+    }
+  }));
+  if (crash) std::rethrow_exception(crash);
+  return cost;
 }
 
 }  // namespace gradgate

@@ -3,6 +3,7 @@
 
 #include "engine/checks/checks.h"
 #include "engine/runner/profiles.h"
+#include "engine/runner/size_sweep.h"
 
 namespace gradgate {
 
@@ -12,10 +13,12 @@ class PointFactory {
   PointFactory(Framework& framework, const Case& built, Setting setting, bool check_captured);
 
   const Setting& setting() const { return setting_; }
-  const CallCounts& counts() const { return counts_; }
+  CallCounts& counts() { return counts_; }
 
   // Throws BuildRaised or ForwardRaised if the case refuses the sizes.
-  Point PointAt(const Sizes& sizes, Probe probe, bool tiny = false);
+  Point PointAt(const Sizes& sizes, Probe probe);
+  // Whether the case has a reference that takes these sizes.
+  bool ReferenceWorksAt(const Sizes& sizes);
   // At other values than `base`, if the profile has any. Throws ForwardRaised if they are refused.
   static std::optional<Point> WithProfile(Point& base, const Profile& profile);
 
@@ -29,5 +32,9 @@ class PointFactory {
   const bool check_captured_;
   CallCounts counts_;
 };
+
+// The work is that of a second forward and backward, so that what a subject does only once for each
+// size, such as tuning or compiling, is not counted.
+Cost CostOf(Point& point, bool count_work);
 
 }  // namespace gradgate

@@ -2,8 +2,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/text.h"
-#include "engine/boundary/errors.h"
-#include "engine/runner/point_factory.h"
 
 namespace gradgate {
 namespace {
@@ -52,6 +50,10 @@ std::vector<Setting> Alternatives(Framework& framework, const Case& refused,
 
 void ExplainRefusal(Framework& framework, const Case& refused, const Setting& setting,
                     const std::exception& error, v1::Result& result) {
+  if (CauseOf(error) == Cause::kUnsupported) {
+    result.set_verdict(v1::VERDICT_INCONCLUSIVE);
+    return result.set_message(Tail(error.what()));
+  }
   Setting eager = setting;
   eager.variant.clear();
   // If the eager case works, the error is the variant's.
@@ -68,6 +70,22 @@ void ExplainRefusal(Framework& framework, const Case& refused, const Setting& se
   result.set_verdict(v1::VERDICT_ERROR);
   result.set_message(Tail(
       absl::StrCat(building ? "the case's set-up raises: " : "forward raises: ", error.what())));
+}
+
+Finding FailureOfForward(PointFactory& points, const Sizes& sizes, const Raised& error) {
+  if (dynamic_cast<const ForwardRaised*>(&error) == nullptr || error.cause() != Cause::kAccident ||
+      !points.ReferenceWorksAt(sizes)) {
+    return {};
+  }
+  return Finding::Fail(absl::StrCat("forward raises, though the reference works: ", error.what()));
+}
+
+std::string RefusalText(const Raised& error) {
+  const char* what =
+      dynamic_cast<const BuildRaised*>(&error) != nullptr ? "the case's set-up raises: "
+      : error.cause() == Cause::kAccident ? "forward raises, and no reference works: "
+                                          : "refused: ";
+  return absl::StrCat(what, StripTraceback(error.what()));
 }
 
 bool OutOfRange(const Case& checked, Setting setting, Point& declared) {

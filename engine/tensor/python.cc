@@ -277,6 +277,10 @@ const char* Error::what() const noexcept {
   return text_.c_str();
 }
 
+Cause Error::cause() const {
+  return static_cast<Cause>(Import("gradgate._tracebacks", "cause_of")({exception_}).AsInt());
+}
+
 void Error::SetFormatter(Object formatter) { Formatter() = std::move(formatter); }
 
 void CleanUp(const std::function<void()>& cleanup) noexcept {

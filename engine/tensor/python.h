@@ -17,6 +17,7 @@
 #include <utility>
 #include <vector>
 
+#include "engine/tensor/cause.h"
 #include "engine/tensor/types.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier): CPython's names for PyObject and PyThreadState.
@@ -149,13 +150,14 @@ Object Function(std::function<Object(const Objects&)> body);
 // does, and returns null.
 _object* ReturnToPython(const std::function<Object()>& body) noexcept;
 
-class Error : public std::exception {
+class Error : public ErrorWithCause {
  public:
   explicit Error(Object exception) : exception_(std::move(exception)) {}
 
   const Object& exception() const { return exception_; }
   // "Type: message", or what the formatter makes of the exception.
   const char* what() const noexcept override;
+  Cause cause() const override;
 
   static void SetFormatter(Object formatter);
 

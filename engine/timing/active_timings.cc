@@ -51,6 +51,7 @@ void ActiveTimings::Prepare(int side, const Case& timed, const Setting& setting,
   } catch (const DerivativeRaised& error) {
     return Fail(absl::StrCat("backward raises: ", error.what()), result);
   }
+  settings_.at(side) = py::Import("gradgate._settings", "read")();
   for (const v1::Phase phase :
        {v1::PHASE_FORWARD, v1::PHASE_BACKWARD, v1::PHASE_FORWARD_BACKWARD}) {
     const bool wanted = options.phases().empty() || std::ranges::count(options.phases(), phase) > 0;
@@ -67,6 +68,13 @@ Timer& ActiveTimings::At(int side) const {
   return *timers_.at(side);
 }
 
+Timer& ActiveTimings::Enter(int side) const {
+  if (timers_[0] && timers_[1] &&
+      py::Import("operator", "ne")({settings_[0], settings_[1]}).AsBool())
+    py::Import("gradgate._settings", "restore")({settings_.at(side)});
+  return At(side);
+}
+
 void ActiveTimings::Sample(const v1::ExecutorRequest::Sample& request, v1::ExecutorReply& reply,
                            v1::Result& result) {
   WhileTimed(At(request.sides(0)).device(), result, [&] {
@@ -76,7 +84,7 @@ void ActiveTimings::Sample(const v1::ExecutorRequest::Sample& request, v1::Execu
     ContentionGauge gauge;
     if (request.gauge()) gauge.Read();
     for (int i = 0; i < request.sides_size(); ++i) {
-      Timer& timer = At(request.sides(i));
+      Timer& timer = Enter(request.sides(i));
       if (request.rewarm()) timer.Sample(request.phase(), 1);
       reply.add_sample_seconds(timer.Sample(request.phase(), request.calls(i), request.cold()));
       if (request.gauge()) gauge.Read();
@@ -89,7 +97,7 @@ void ActiveTimings::Sample(const v1::ExecutorRequest::Sample& request, v1::Execu
 }
 
 void ActiveTimings::Inspect(const v1::ExecutorRequest::Inspect& request, v1::Result& result) {
-  Timer& timer = At(request.side());
+  Timer& timer = Enter(request.side());
   v1::Timing& timing = *result.add_timings();
   timing.set_phase(request.phase());
   result.set_verdict(v1::VERDICT_PASS);

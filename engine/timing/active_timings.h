@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "engine/boundary/subject.h"
+#include "engine/tensor/python.h"
 #include "engine/timing/fingerprint.h"
 #include "proto/job.pb.h"
 
@@ -28,14 +29,20 @@ class ActiveTimings {
               v1::Result& result);
   void Inspect(const v1::ExecutorRequest::Inspect& request, v1::Result& result);
 
+  bool active() const { return usual_threads_ != 0; }
+
   // Frees the cases, and gives PyTorch its usual threads back.
   void Release();
 
  private:
   Timer& At(int side) const;
+  // The same, with that side's settings in force.
+  Timer& Enter(int side) const;
 
   Framework& framework_;
   std::array<std::unique_ptr<Timer>, 2> timers_;
+  // The process-wide settings under which each was built.
+  std::array<py::Object, 2> settings_;
   // Zero while nothing is being timed.
   int usual_threads_ = 0;
 };

@@ -12,8 +12,6 @@ namespace {
 // A timed call may differ from an untimed one by the order of its sums.
 constexpr double kLeastTolerance = 1e-3;
 constexpr double kToleranceInEpsilons = 8;
-// It may differ from the reference by all its rounding.
-constexpr double kReferenceTolerance = 0.25;
 
 // The norm of the difference over that of `expected`. It is taken across all tensors, so that one
 // that is only rounding noise does not count. Infinite if their shapes differ.
@@ -46,23 +44,16 @@ double Tolerance(const Tensors& tensors) {
   return tolerance;
 }
 
-std::string Message(const char* what, const char* from, double distance, double tolerance) {
-  if (distance <= tolerance) return "";
-  return absl::StrFormat(
-      "the %s of a timed call differs from %s by %.2g of its size; it may be cached, unwritten, or "
-      "changed by an earlier call",
-      what, from, distance);
-}
-
 }  // namespace
 
 std::string MismatchWithUntimed(const char* what, const Tensors& timed, const Tensors& untimed) {
-  return Message(what, "that of an untimed one on the same values", Distance(timed, untimed),
-                 Tolerance(untimed));
-}
-
-std::string MismatchWithReference(const Tensors& timed, const Tensors& reference) {
-  return Message("output", "the reference's", Distance(timed, reference), kReferenceTolerance);
+  const double distance = Distance(timed, untimed);
+  if (distance <= Tolerance(untimed)) return "";
+  return absl::StrFormat(
+      "the %s of a timed call differs from that of an untimed one on the same values by %.2g of "
+      "its "
+      "size; it may be cached, unwritten, or changed by an earlier call",
+      what, distance);
 }
 
 }  // namespace gradgate::timing

@@ -1,5 +1,5 @@
-// Coarse comparisons of a timed call's results. They catch results that are stale or were never
-// written; accuracy is the job of `gradgate check`. Needs the GIL.
+// A coarse comparison of a timed call's results. It catches results that are stale or were never
+// written; accuracy has been checked before. Needs the GIL.
 #pragma once
 
 #include <string>
@@ -8,8 +8,7 @@
 
 namespace gradgate::timing {
 
-// Each returns a message for the user, or nothing if the tensors agree. `what` names them in it.
+// Returns a message for the user, or nothing if the tensors agree. `what` names them in it.
 std::string MismatchWithUntimed(const char* what, const Tensors& timed, const Tensors& untimed);
-std::string MismatchWithReference(const Tensors& timed, const Tensors& reference);
 
 }  // namespace gradgate::timing

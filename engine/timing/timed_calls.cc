@@ -10,7 +10,7 @@ py::Object ForPython(const Function& function) {
   const auto flat = std::make_shared<const TensorFunction>(Unwrap(function));
   const auto* python = flat->target<PythonFunction>();
   if (python != nullptr &&
-      python->callable.IsInstance(py::Import("gradgate._binding", "FlatFunction"))) {
+      python->callable.IsInstance(py::Import("gradgate._flat", "FlatFunction"))) {
     return python->callable;
   }
   return py::Function([flat](const py::Objects& given) {

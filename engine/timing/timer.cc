@@ -7,12 +7,15 @@
 #include "engine/evaluation/binding.h"
 #include "engine/timing/mismatch.h"
 #include "engine/timing/peak_memory.h"
+#include "engine/timing/value_changes.h"
 
 namespace gradgate::timing {
 namespace {
 
-// With several sets, a subject cannot gain from remembering its last inputs.
+// With several sets, a subject cannot gain from remembering the address of its last inputs.
 constexpr int kInputSets = 3;
+// For the inputs of one sample on a GPU. Past this, calls share them.
+constexpr double kMaxDistinctBytes = 1 << 30;
 
 Tensors Copies(Tensors tensors) {
   for (Tensor& tensor : tensors) {
@@ -22,6 +25,17 @@ Tensors Copies(Tensors tensors) {
 }
 
 bool Rotates(const Input& input) { return input.origin == Input::Origin::kDrawn && !input.pinned; }
+
+// Finite differences move these too. Parameters stay, since a subject may rightly keep what it has
+// computed from them.
+bool Varies(const Input& input) {
+  return input.differentiable && !input.pinned && input.origin != Input::Origin::kParameter;
+}
+
+// Whether every value between an element and zero is in the input's domain.
+bool Free(const Input& input) {
+  return input.origin == Input::Origin::kDrawn && input.bounds.low <= 0 && input.bounds.high >= 0;
+}
 
 // Whether `bound` starts with the very inputs of `built`, and so Bind has at most added captured
 // tensors. The function as it was built then does the same work, with no wrapper to time.
@@ -39,9 +53,8 @@ Timer::Timer(Framework& framework, const Case& timed, const Setting& setting)
   const Instance& called = KeepsInputs(subject_->instance(), built) ? built : subject_->instance();
   const Signature& signature = subject_->signature();
   const CallFacts& facts = subject_->facts();
-  const Arrays cotangents =
-      signature.Cotangents(numeric::Random(0).Signed(subject_->y().size(), 1));
-  calls_ = std::make_unique<TimedCalls>(called.function, Unwrap(cotangents), facts.reentrant);
+  cotangents_ = Unwrap(signature.Cotangents(random_.Signed(subject_->y().size(), 1)));
+  calls_ = std::make_unique<TimedCalls>(called.function, cotangents_, facts.reentrant);
   arguments_ = called.inputs.size();
   for (size_t i = 0; i < arguments_; ++i) {
     // Batch norm updates its buffers without counting it as a write.
@@ -49,7 +62,6 @@ Timer::Timer(Framework& framework, const Case& timed, const Setting& setting)
       written_.push_back(i);
     }
   }
-  reference_pending_ = built.reference && !facts.random && timed.known_issues.empty();
 
   values_ = Unwrap(signature.Values(subject_->x()));
   unseen_ = Shifted(values_, kInputSets);
@@ -96,14 +108,48 @@ TimedCalls::Results Timer::SeededCall(v1::Phase phase, const Inputs& inputs) {
   return calls_->Call(phase, ForOneCall(inputs));
 }
 
+// A write between two calls would be a launch of its own, so each call has its inputs beforehand.
+std::vector<Timer::Inputs> Timer::DistinctInputs(int calls) {
+  const double bytes = sizeof(double) * static_cast<double>(subject_->x().size() + 1);
+  std::vector<Inputs> sets(
+      std::min(calls, std::max(kInputSets, static_cast<int>(kMaxDistinctBytes / bytes))));
+  for (Inputs& set : sets) {
+    Tensors values = values_;
+    const GradMode off(false);
+    for (size_t i = 0; i < arguments_; ++i) {
+      if (Varies(input(i))) values[i] = Varied(values[i], Free(input(i)), random_);
+    }
+    const GradMode on(true);
+    set = Prepare(std::move(values));
+  }
+  return sets;
+}
+
 double Timer::Sample(v1::Phase phase, int calls, bool cold) {
+  const std::vector<Inputs> distinct =
+      device_.is_cpu() ? std::vector<Inputs>() : DistinctInputs(calls);
+  const std::vector<Inputs>& sets = device_.is_cpu() ? rotation_ : distinct;
   std::vector<Inputs> inputs(calls);
-  for (Inputs& one : inputs) one = ForOneCall(rotation_[next_++ % rotation_.size()]);
+  ValueChanges changes(random_);
+  for (int n = 0; n < calls; ++n) {
+    inputs[n] = ForOneCall(sets[next_++ % sets.size()]);
+    if (!device_.is_cpu()) continue;
+    changes.BeginCall();
+    for (size_t i = 0; i < arguments_; ++i) {
+      if (Varies(input(i))) changes.Add(inputs[n].arguments[i], Free(input(i)));
+    }
+    for (const Tensor& cotangent : phase == v1::PHASE_FORWARD ? Tensors() : cotangents_) {
+      if (cotangent.defined()) changes.Add(cotangent, true);
+    }
+  }
   double seconds = 0;
   calls_->Run(phase, inputs, [&](const py::Objects& ready) {
     stopwatch_.Start(cold);
     // Each result is freed at once, as in a training loop, so the next call gets warm memory.
-    for (const py::Object& call : ready) call();
+    for (const py::Object& call : ready) {
+      changes.ApplyNext();
+      call();
+    }
     seconds = stopwatch_.Stop();
   });
   return seconds / calls;
@@ -142,14 +188,6 @@ std::string Timer::Verify(v1::Phase phase) {
   std::string mismatch = MismatchWithUntimed("output", timed.outputs, expected_.outputs);
   if (mismatch.empty() && phase != v1::PHASE_FORWARD) {
     mismatch = MismatchWithUntimed("gradient", timed.gradients, expected_.gradients);
-  }
-  if (mismatch.empty() && std::exchange(reference_pending_, false)) {
-    try {
-      const Arrays wanted =
-          Guarded<Raised>([&] { return subject_->instance().reference(Wrap(Copies(unseen_))); });
-      mismatch = MismatchWithReference(timed.outputs, Unwrap(wanted));
-    } catch (const Raised&) {  // NOLINT(bugprone-empty-catch): it may refuse this dtype or size.
-    }
   }
   fill(usual);
   return mismatch;

@@ -2,8 +2,9 @@
 // takes the samples that it is asked for; the worker decides which. Needs the GIL. Use it only on
 // the thread that made it.
 //
-// Calls rotate through several sets of inputs. Whatever a call needs beforehand (copies of inputs
-// that it writes to and, for backward, the graph and the upstream gradient) is made off the clock.
+// Calls rotate through several sets of inputs, and no two see the same values. Whatever a call
+// needs beforehand (copies of inputs that it writes to and, for backward, the graph and the
+// upstream gradient) is made off the clock.
 #pragma once
 
 #include <memory>
@@ -48,6 +49,7 @@ class Timer {
   Inputs Prepare(Tensors values);
   // The same, with new copies of the arguments that a call writes to.
   Inputs ForOneCall(Inputs inputs) const;
+  std::vector<Inputs> DistinctInputs(int calls);
   TimedCalls::Results SeededCall(v1::Phase phase, const Inputs& inputs);
   std::string Verify(v1::Phase phase);
 
@@ -65,7 +67,8 @@ class Timer {
   // Values that no sample has seen, and their results from before the first sample.
   Tensors unseen_;
   TimedCalls::Results expected_;
-  bool reference_pending_ = false;
+  Tensors cotangents_;
+  numeric::Random random_{0};
 };
 
 }  // namespace gradgate::timing

@@ -98,7 +98,10 @@ Tensor AdaptiveAveragePool(const Tensor& x, const Ints& counts) {
 }
 
 Tensor LpPool(const Tensor& x, const Window& window, double p) {
-  return (AveragePool(x.pow(p), window, false) * ElementCount(window.kernel)).pow(1 / p);
+  const Tensor sum = AveragePool(x.pow(p), window, false) * ElementCount(window.kernel);
+  // The root's slope at zero is infinite, and would make the gradient NaN.
+  const Tensor zero = sum == 0;
+  return Where(zero, 0, Where(zero, 1, sum).pow(1 / p));
 }
 
 }  // namespace gradgate::reference

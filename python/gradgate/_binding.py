@@ -1,22 +1,20 @@
 """Turns a Call into a function of a flat list of tensors: arguments, parameters and buffers."""
 
+import functools
 import inspect
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import nn
 
-from . import _jax, _private, _state, _structure, _variants
+from . import _jax, _private, _state, _tensor_kinds, _variants
+from ._arguments import Arguments, Filler
 from ._case import Call
+from ._flat import FlatFunction, Holding, Slot
 from ._make import Make
-from ._model import Function, Input, Instance, Origin
-from ._structure import Filler, Tensors
-
-# Where a module keeps a tensor, and which input goes there.
-Slot = tuple[dict[str, Any], str, int]
+from ._model import Input, Instance, Origin
 
 
 def modules_of(function: Any) -> dict[str, nn.Module]:
@@ -60,115 +58,107 @@ def _members(module: nn.Module) -> list[tuple[str, dict[str, Any], str, Origin]]
     return members
 
 
-@dataclass
-class FlatFunction:
-    """The user's function, called on a flat list of tensors."""
-
-    function: Callable[..., Any]
-    # From the list to the function's positional and keyword arguments.
-    arguments: Callable[[Tensors], Any]
-    slots: list[Slot]
-    state: _state.State
-
-    def __call__(self, tensors: Tensors) -> Tensors:
-        if not self.slots:
-            return _structure.tensors_in(self.state.call(self.function, *self.arguments(tensors)))
-        kept = [holder[key] for holder, key, _ in self.slots]
-        for holder, key, index in self.slots:
-            holder[key] = tensors[index]
-        try:
-            return _structure.tensors_in(self.state.call(self.function, *self.arguments(tensors)))
-        finally:
-            for (holder, key, _), tensor in zip(self.slots, kept, strict=True):
-                holder[key] = tensor
-
-
 class Binder:
-    """`make` is None when the call is to be checked just as it stands, as gradcheck does."""
+    """`make` is None when the call is to be checked just as it stands, as gradcheck does.
 
-    def __init__(self, call: Call, make: Make | None, training: bool = True) -> None:
+    Unless `masked`, the elements that a sparse argument does not list are variables too.
+    """
+
+    def __init__(
+        self, call: Call, make: Make | None, training: bool = True, masked: bool = True
+    ) -> None:
         self._call = call
         self._make = make
         self._training = training
+        self._masked = masked
         self._inputs: list[Input] = []
-        self._known: dict[int, tuple[torch.Tensor, int]] = {}
+        self._known: dict[int, tuple[torch.Tensor, Filler | None]] = {}
         self._names: set[str] = set()
-        self._modules: list[tuple[str, nn.Module]] = []
+        self._modules: list[tuple[str, nn.Module]] = list(modules_of(call.function).items())
         self._others: list[Any] = []
         self._slots: list[Slot] = []
+        args = tuple(call.args) if type(call.args) in (tuple, list) else (call.args,)
+        named = list(zip(_argument_names(call.function, len(args)), args, strict=True))
+        self._keywords = list(call.kwargs or {})
+        self._arguments = Arguments([*named, *(call.kwargs or {}).items()], self._visit)
 
     def bind(self, variant: str = "") -> Instance:
         call = self._call
-        args = tuple(call.args) if type(call.args) in (tuple, list) else (call.args,)
-        kwargs = dict(call.kwargs or {})
-        self._modules += modules_of(call.function).items()
-        fill_args = list(map(self._filler, _argument_names(call.function, len(args)), args))
-        fill_kwargs = {key: self._filler(key, value) for key, value in kwargs.items()}
-
-        def arguments(tensors: Tensors) -> tuple[list[Any], dict[str, Any]]:
-            named = {key: fill(tensors) for key, fill in fill_kwargs.items()} if fill_kwargs else {}
-            return [fill(tensors) for fill in fill_args], named
-
         reference_slots: list[Slot] = []
         if self._make is not None:
-            self._adopt_modules(arguments)
-            reference_slots = self._adopt_reference(arguments)
+            self._adopt_modules()
+            self._adopt_closure()
+            reference_slots = self._adopt_reference()
         function, reference = _jax.adapted(call.function), _jax.adapted(call.reference)
         if variant:
             function, reference = _variants.VARIANTS[variant](function), function
             reference_slots = []
+        flat, slots = self._flat(function, self._slots), self._slots + reference_slots
         return Instance(
             self._inputs,
-            self._flat(function, arguments, self._slots),
-            None
-            if reference is None
-            else self._flat(reference, arguments, self._slots + reference_slots),
+            flat,
+            None if reference is None else self._flat(reference, slots),
             has_modes=bool(self._modules),
             surrogate_gradient=call.surrogate_gradient,
             compiled=variant == "compiled",
             work=(call.flops, call.bytes, call.backward_flops, call.backward_bytes),
+            result_names=flat.result_names,
+            during_backward=functools.partial(Holding, slots) if slots else None,
         )
-
-    def _filler(self, name: str, value: Any) -> Filler:
-        return _structure.template(name, value, self._visit) or (lambda _: value)
 
     def _visit(self, name: str, value: Any) -> Filler | None:
         if isinstance(value, nn.Module):
             self._modules.append((f"{name}.", value))
-        if not isinstance(value, torch.Tensor) or value.is_nested:
+        if not isinstance(value, torch.Tensor):
             self._others.append(value)
             return None
         made = None if self._make is None else self._make._record(value)
         if made is None or made.bounds is None:
-            return operator.itemgetter(self._add(name, value, Origin.GIVEN, foreign=made is None))
+            return self._add(name, value, Origin.GIVEN, foreign=made is None)
         if made.beneath is None or made.constraint is None:
-            return operator.itemgetter(self._add(name, value, Origin.DRAWN, bounds=made.bounds))
-        index, constraint = (
-            self._add(name, made.beneath, Origin.DRAWN, bounds=made.bounds),
-            made.constraint,
-        )
-        return lambda tensors: constraint(tensors[index])
+            return self._add(name, value, Origin.DRAWN, bounds=made.bounds)
+        beneath = self._add_dense(name, made.beneath, Origin.DRAWN, bounds=made.bounds)
+        constraint = made.constraint
+        return lambda tensors: constraint(beneath(tensors))
 
     def _add(
         self, name: str, tensor: torch.Tensor, origin: Origin, foreign: bool = False, **details: Any
-    ) -> int:
-        if id(tensor) not in self._known:
-            self._known[id(tensor)] = tensor, len(self._inputs)
-            while name in self._names:
-                name += "_"
-            self._names.add(name)
-            # What a case computed from `make` already has the dtype that it meant it to have.
-            if foreign and self._make is not None and not self._make._derived(tensor):
-                self._inputs.append(
-                    Input(name, self._make._adopt(tensor, keep_real=origin == Origin.GIVEN), origin)
-                )
-            else:
-                self._inputs.append(Input(name, tensor, origin, **details))
-        return self._known[id(tensor)][1]
+    ) -> Filler | None:
+        """How to get each call's version of `tensor`; None if all calls share it."""
+        if id(tensor) in self._known:
+            return self._known[id(tensor)][1]
+        # What a case computed from `make` already has the dtype that it meant it to have.
+        foreign = foreign and self._make is not None and not self._make._derived(tensor)
+        filler = None
+        if _tensor_kinds.is_plain(tensor):
+            filler = self._add_dense(name, tensor, origin, foreign, **details)
+        elif split := self._split(name, tensor):
+            parts, rebuild = split
+            fillers = [self._add_dense(name, part, origin, foreign) for part in parts]
 
-    def _prepare(
-        self, module: nn.Module, function: Any, arguments: Callable[[Tensors], Any]
-    ) -> None:
+            def filler(tensors: list[torch.Tensor]) -> torch.Tensor:
+                return rebuild(*(fill(tensors) for fill in fillers))
+
+        self._known[id(tensor)] = tensor, filler
+        return filler
+
+    def _split(self, name: str, tensor: torch.Tensor) -> _tensor_kinds.Parts | None:
+        if not self._masked and tensor.requires_grad and _tensor_kinds.is_sparse(tensor):
+            return _tensor_kinds.every_element(tensor)
+        return _tensor_kinds.dense_parts(name, tensor)
+
+    def _add_dense(
+        self, name: str, tensor: torch.Tensor, origin: Origin, foreign: bool = False, **details: Any
+    ) -> Filler:
+        while name in self._names:
+            name += "_"
+        self._names.add(name)
+        if foreign and self._make is not None:
+            tensor = self._make._adopt(tensor, keep_real=origin == Origin.GIVEN)
+        self._inputs.append(Input(name, tensor, origin, **details))
+        return operator.itemgetter(len(self._inputs) - 1)
+
+    def _prepare(self, module: nn.Module, function: Any) -> None:
         assert self._make is not None
         module.train(self._training)
         lazy = any(nn.parameter.is_lazy(holder[key]) for _, holder, key, _ in _members(module))
@@ -177,30 +167,39 @@ class Binder:
         if lazy:
             module.to(self._make.device, self._make.dtype)
             # One call gives a lazy module its shapes.
-            args, kwargs = arguments([given.tensor.detach().clone() for given in self._inputs])
             with torch.no_grad():
-                function(*args, **kwargs)
+                self._flat(function, [])([given.tensor.detach().clone() for given in self._inputs])
 
-    def _adopt_modules(self, arguments: Callable[[Tensors], Any]) -> None:
+    def _adopt_modules(self) -> None:
         for _, module in self._modules:
-            self._prepare(module, self._call.function, arguments)
+            self._prepare(module, self._call.function)
         for prefix, module in self._modules:
             for name, holder, key, origin in _members(module):
-                self._slots.append(
-                    (holder, key, self._add(prefix + name, holder[key], origin, foreign=True))
-                )
+                if filler := self._add(prefix + name, holder[key], origin, foreign=True):
+                    self._slots.append((holder, key, filler))
 
-    def _adopt_reference(self, arguments: Callable[[Tensors], Any]) -> list[Slot]:
+    def _adopt_closure(self) -> None:
+        """The engine finds the dense leaves that a function closes over, but can vary no others."""
+        for name, holder in _state.variables(self._call.function).items():
+            value = holder[name]
+            if not isinstance(value, torch.Tensor) or not value.requires_grad:
+                continue
+            if value.is_leaf and _tensor_kinds.is_plain(value):
+                continue
+            if filler := self._visit(name, value):
+                self._slots.append((holder, name, filler))
+
+    def _adopt_reference(self) -> list[Slot]:
         """Makes a reference module use the subject's parameters and buffers."""
         ours = [module for _, module in self._modules]
         theirs = [m for m in modules_of(self._call.reference).values() if m not in ours]
         for module in theirs:
-            self._prepare(module, self._call.reference, arguments)
+            self._prepare(module, self._call.reference)
         own = [member for module in ours for member in _members(module)]
         # Several modules may use the same names, and so are paired by order alone.
         if len(ours) > 1:
             own = [(str(position), *member[1:]) for position, member in enumerate(own)]
-        slots = []
+        slots: list[Slot] = []
         for origin in (Origin.PARAMETER, Origin.BUFFER):
             mine = {name: holder[key] for name, holder, key, kind in own if kind == origin}
             places = [
@@ -212,22 +211,20 @@ class Binder:
             for position, (name, holder, key, _) in enumerate(places):
                 twin = list(mine.values())[position] if by_order and not by_name else mine.get(name)
                 if id(holder[key]) in self._known:
-                    index = self._known[id(holder[key])][1]
+                    filler = self._known[id(holder[key])][1]
                 elif twin is not None and twin.shape == holder[key].shape:
-                    index = self._known[id(twin)][1]
+                    filler = self._known[id(twin)][1]
                 else:
-                    index = self._add(
+                    filler = self._add(
                         f"reference.{name}", holder[key].detach(), Origin.BUFFER, foreign=True
                     )
-                slots.append((holder, key, index))
+                if filler:
+                    slots.append((holder, key, filler))
         return slots
 
-    def _flat(
-        self, function: Callable[..., Any], arguments: Callable[[Tensors], Any], slots: list[Slot]
-    ) -> Function:
+    def _flat(self, function: Callable[..., Any], slots: list[Slot]) -> FlatFunction:
         modules = [inner for _, module in self._modules for inner in module.modules()]
         state = _state.State(
             modules, [*self._others, *_state.neighbours(self._call.function).values()]
         )
-
-        return FlatFunction(function, arguments, slots, state)
+        return FlatFunction(function, self._arguments, self._keywords, slots, state)

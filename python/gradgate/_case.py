@@ -55,7 +55,7 @@ class KnownIssue:
     devices: Names = ()
 
     def __post_init__(self) -> None:
-        self.checks = [_engine.canonical_check(name) for name in _listed(self.checks)]
+        self.checks = _checks(self.checks)
         self.dtypes = _dtypes(self.dtypes)
         self.devices = _devices(self.devices)
 
@@ -71,6 +71,7 @@ class Declaration:
     devices: list[str] = field(default_factory=list)
     raises: str | None = None
     known_issues: list[KnownIssue] = field(default_factory=list)
+    checks: list[str] = field(default_factory=list)
 
 
 # Every case declared in this process, in order.
@@ -88,6 +89,7 @@ def case(
     devices: Names = (),
     raises: str | None = None,
     known_issue: str | KnownIssue | Iterable[KnownIssue] = (),
+    checks: Names = (),
 ) -> Callable[[Builder], Builder]: ...
 def case(
     builder: Builder | None = None,
@@ -99,11 +101,12 @@ def case(
     devices: Names = (),
     raises: str | None = None,
     known_issue: str | KnownIssue | Iterable[KnownIssue] = (),
+    checks: Names = (),
 ) -> Builder | Callable[[Builder], Builder]:
     """Marks `builder(make, **sizes) -> Call` as a subject.
 
     `name` replaces the function's, and may be `subject/case`. With `raises`, the call must be
-    refused with an error that contains that text.
+    refused with an error that contains that text. `checks` are the only ones that it claims.
     """
 
     def declare(function: Builder) -> Builder:
@@ -120,6 +123,7 @@ def case(
                 _devices(devices),
                 raises,
                 issues,
+                _checks(checks),
             )
         )
         return function
@@ -138,6 +142,10 @@ def _listed(values: Any) -> list[Any]:
     return (
         list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
     )
+
+
+def _checks(values: Names) -> list[str]:
+    return [_engine.canonical_check(name) for name in _listed(values)]
 
 
 def _dtypes(values: Dtypes) -> list[torch.dtype]:

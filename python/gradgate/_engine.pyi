@@ -3,13 +3,13 @@ from typing import Any, NoReturn
 
 import torch
 
-from ._model import Case, Subject
+from ._model import Case, Request, Subject
 
 version: str
 
 def serve(load: Callable[[str], list[Subject]], torch_version: str) -> NoReturn: ...
 def check(
-    case: Case, dtype: torch.dtype, device: str, checks: Sequence[str], seed: int, exhaustive: bool
+    case: Case, dtype: torch.dtype, device: str, request: Request
 ) -> tuple[str, str, list[dict[str, Any]]]: ...
 def canonical_check(typed: str) -> str: ...
 def rnn_stack(

@@ -11,6 +11,8 @@ Graph = dict[Any, list[Any]]
 
 # The Python types of the C++ nodes that are not one of PyTorch's own derivative formulas.
 _NOT_FORMULAS = frozenset(["CppFunction", "CopySlices", "CopyBackwards", "Error"])
+# Those of the nodes that only raise.
+_REFUSALS = frozenset(["Error", "NotImplemented"])
 
 
 class Facts(NamedTuple):
@@ -18,6 +20,7 @@ class Facts(NamedTuple):
 
     leaves: Tensors
     custom_leaves: Tensors
+    uses_older: bool
     refuses_backward: bool
     reentrant: bool
     scripted: bool
@@ -46,6 +49,19 @@ def _below(graph: Graph, first: Iterable[Any], goes_on: Callable[[Any], bool]) -
     return seen
 
 
+def _summed_by(custom: list[Any], leaves: list[Any], graph: Graph) -> list[Any]:
+    """The leaves whose gradient is no larger anywhere on some way from a custom node."""
+    if not custom:
+        return []
+    sizes = {node: max(_private.gradient_sizes(node), default=0) for node in graph}
+    edges = [edge for node in custom for edge in graph[node]]
+    reached = {
+        size: _below(graph, edges, lambda node, size=size: sizes[node] <= size)  # type: ignore[misc]
+        for size in {sizes[leaf] for leaf in leaves}
+    }
+    return [leaf for leaf in leaves if leaf in reached[sizes[leaf]]]
+
+
 def inspect(outputs: Tensors, first_node: int) -> Facts:
     graph = graph_nodes(outputs)
     leaves, older, custom = [], [], []
@@ -58,15 +74,12 @@ def inspect(outputs: Tensors, first_node: int) -> Facts:
         if isinstance(node, _private.PythonNode) or type(node).__name__ in _NOT_FORMULAS:
             custom.append(node)
     used_earlier = _below(graph, older, lambda _: True)
-    # A node with one edge, such as a view or a cast, hands its gradient on.
-    fed_by_custom = _below(
-        graph, (edge for node in custom for edge in graph[node]), lambda n: len(graph[n]) == 1
-    )
     names = [node.name() for node in custom]
     return Facts(
         [leaf.variable for leaf in leaves if leaf not in used_earlier],
-        [leaf.variable for leaf in leaves if leaf in fed_by_custom],
-        refuses_backward=any(type(node) is _private.ErrorNode for node in custom),
+        [leaf.variable for leaf in _summed_by(custom, leaves, graph)],
+        uses_older=bool(older),
+        refuses_backward=any(type(node).__name__ in _REFUSALS for node in graph),
         reentrant=any(name.endswith("CheckpointFunctionBackward") for name in names),
         scripted=any(name.endswith("DifferentiableGraphBackward") for name in names),
     )

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-from . import _case, _kernelbench, _state
+from . import _case, _kernelbench, _settings, _state
 from ._binding import Binder
 from ._make import Make
 from ._model import Case, Instance, Setting, Subject
@@ -32,7 +32,8 @@ def _import(path: Path) -> ModuleType:
     sys.modules[name] = module = importlib.util.module_from_spec(spec)
     try:
         # Compiled afresh: a cached copy can be stale after a quick edit that keeps the size.
-        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+        with _settings.importing(name):
+            exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
     except BaseException:
         del sys.modules[name]
         raise
@@ -50,9 +51,8 @@ def _build(declaration: _case.Declaration, setting: Setting) -> Instance:
     return Binder(call, make, setting.training).bind(setting.variant)
 
 
-def _declarations(path: Path) -> list[_case.Declaration]:
+def _declarations(module: ModuleType) -> list[_case.Declaration]:
     """The cases that the file defines, or declares through a helper, or imports by name."""
-    module = _import(path)
     named = {id(value) for value in vars(module).values()}
     found = [d for d in _case.declared if d.module == module.__name__ or id(d.builder) in named]
     return found or _kernelbench.declarations(module)
@@ -61,7 +61,8 @@ def _declarations(path: Path) -> list[_case.Declaration]:
 def load(path: str) -> list[Subject]:
     subjects: dict[str, Subject] = {}
     seen = set()
-    for declaration in _declarations(Path(path).resolve()):
+    module = _import(Path(path).resolve())
+    for declaration in _declarations(module):
         name, _, case_name = declaration.name.partition("/")
         if (name, case_name or "default") in seen:
             raise ValueError(
@@ -83,6 +84,8 @@ def load(path: str) -> list[Subject]:
                 declaration.devices,
                 declaration.raises,
                 declaration.known_issues,
+                declaration.checks,
+                functools.partial(_settings.enter, module.__name__),
             )
         )
     return list(subjects.values())

@@ -3,6 +3,7 @@
 import enum
 import math
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -52,6 +53,12 @@ class Instance:
     compiled: bool = False
     # Operations and bytes of forward, then of backward.
     work: tuple[float, float, float, float] = (0, 0, 0, 0)
+    # After the first call: the names of the result's tensors, and of its Python numbers.
+    result_names: Callable[[], tuple[list[str], list[str]]] | None = None
+    during_backward: Callable[[list[torch.Tensor]], AbstractContextManager[None]] | None = None
+    is_derivative: bool = False
+    # Relative, and absolute.
+    accuracy: tuple[float, float] = (0, 0)
 
 
 @dataclass
@@ -63,6 +70,20 @@ class Case:
     devices: Sequence[str] = ()
     raises: str | None = None
     known_issues: Sequence["KnownIssue"] = ()
+    checks: Sequence[str] = ()
+    enter: Callable[[], None] | None = None
+
+
+@dataclass
+class Request:
+    """For a check in this process. The last three are as in CheckOptions."""
+
+    checks: Sequence[str]
+    seed: int = 0
+    exhaustive: bool = False
+    undefined: bool = False
+    repeat: bool = False
+    repeat_tolerance: float | None = None
 
 
 @dataclass

@@ -2,16 +2,19 @@
 
 import contextlib
 import functools
+import math
 import operator
+import os
+import sys
+import types
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
+import torch._vmap_internals
 from torch.autograd import forward_ad
 from torch.autograd.graph import _engine_run_backward
 from torch.utils._python_dispatch import TorchDispatchMode
-
-__all__ = ["TorchDispatchMode"]
 
 _torch: Any = torch
 _C: Any = torch._C
@@ -24,6 +27,21 @@ version_of: Callable[[torch.Tensor], int] = operator.attrgetter("_version")
 members_of: Callable[[torch.nn.Module], tuple[Any, Any]] = operator.attrgetter(
     "_parameters", "_buffers"
 )
+
+
+def has_own_dispatch(tensor: torch.Tensor) -> bool:
+    """As a DTensor has: its operators are Python code, and it need not have any memory."""
+    return type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+
+
+def coo_parts(tensor: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """The indices and the values, whether or not the tensor is coalesced."""
+    return tensor._indices(), tensor._values()
+
+
+def jagged_parts(tensor: Any) -> tuple[torch.Tensor, torch.Tensor | None, int]:
+    """The offsets, the lengths if it has gaps, and which dimension is ragged."""
+    return tensor.offsets(), tensor.lengths(), tensor._ragged_idx
 
 
 def owns_memory_alone(tensor: torch.Tensor) -> bool:
@@ -59,8 +77,29 @@ def new_memory_filled() -> Iterator[None]:
 next_node_number: Callable[[], int] = _C._autograd._get_sequence_nr
 node_number: Callable[[Any], int] = operator.methodcaller("_sequence_nr")
 AccumulateGrad: Any = _C._functions.AccumulateGrad
-ErrorNode: Any = _C._functions.Error
 PythonNode: Any = _C._FunctionBase
+
+# The code that is running while a function takes a gradient itself; and while a custom Function's
+# backward or jvp is.
+DIFFERENTIATING = (torch.autograd.grad.__code__, torch.autograd.backward.__code__)
+RULES = tuple(
+    member.__code__
+    for name, member in vars(torch.autograd.function.BackwardCFunction).items()
+    if name.startswith("apply")
+)
+
+
+def drop_gradient(tensor: torch.Tensor) -> torch.Tensor:
+    """An alias of `tensor`, whose backward hands on a gradient that is undefined."""
+    dropped: torch.Tensor = _C._functions.UndefinedGrad()(tensor)
+    return dropped
+
+
+def gradient_sizes(node: Any) -> list[int]:
+    """The number of elements in each gradient that `node` is handed."""
+    return [
+        0 if given.is_nested_tensor else math.prod(given.shape) for given in node._input_metadata
+    ]
 
 
 def grad(
@@ -92,6 +131,9 @@ def unpack_dual(dual: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor | None]:
     return primal, tangent
 
 
+# The vmap behind is_grads_batched. Unlike torch.vmap, it takes any custom Function.
+vmap: Callable[..., Any] = torch._vmap_internals._vmap
+
 # A layer of torch.func.jvp.
 push_jvp_layer: Callable[[], int] = _C._functorch._jvp_increment_nesting
 pop_jvp_layer: Callable[[], int] = _C._functorch._jvp_decrement_nesting
@@ -103,6 +145,23 @@ unwrap_from_layer: Callable[[torch.Tensor, int], torch.Tensor] = _C._functorch._
 MODE_KEY = "TESTING_ONLY_GenericMode"
 
 schema_of: Callable[[Any], Any] = operator.attrgetter("_schema")
+
+
+class DispatchMode(TorchDispatchMode):
+    """One that does not import the compiler, which takes a second. Use _dynamo.run_eagerly."""
+
+    supports_higher_order_operators = True
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
+
+
+def calls_custom_operator(frame: types.FrameType) -> bool:
+    """Whether `frame` is the call of an operator that is not one of PyTorch's own."""
+    called = frame.f_locals.get("self") if frame.f_globals is vars(torch._ops) else None
+    name = getattr(called, "_qualified_op_name", None) or getattr(called, "_name", "aten::")
+    return not str(name).startswith("aten::")
 
 
 def mode_key_included() -> contextlib.AbstractContextManager[None]:
@@ -124,6 +183,97 @@ def decomposition_table() -> Any:
     from torch._decomp import decomposition_table
 
     return decomposition_table
+
+
+# The compiler. It must have been imported.
+
+
+def make_dynamo_strict(compilations: int) -> None:
+    """Raises the limit on recompiling, and makes each fall-back to eager an error."""
+    config = _torch._dynamo.config
+    config.cache_size_limit = config.accumulated_cache_size_limit = compilations
+    config.suppress_errors = False
+    for name in ("fail_on_cache_limit_hit", "fail_on_recompile_limit_hit"):
+        if hasattr(config, name):
+            setattr(config, name, True)
+
+
+def dynamo_has_run() -> bool:
+    return bool(_torch._dynamo.convert_frame.FRAME_COUNTER)
+
+
+def compiled_graphs() -> int:
+    return int(_torch._dynamo.utils.counters["stats"]["unique_graphs"])
+
+
+def forget_compiled_graphs() -> None:
+    _torch._dynamo.utils.counters.clear()
+
+
+# Process-wide settings.
+
+
+def environment() -> dict[bytes, bytes]:
+    """A copy of os.environb, made fifty times as quickly."""
+    return dict(os.environ._data)  # type: ignore[attr-defined]
+
+
+def default_device() -> Any:
+    """What torch.set_default_device was last given."""
+    context = getattr(_torch._GLOBAL_DEVICE_CONTEXT, "device_context", None)
+    return getattr(context, "device", None)
+
+
+_FLAGS = (
+    "cudnn_enabled cudnn_benchmark cudnn_deterministic cudnn_allow_tf32 mkldnn_enabled"
+    " mkldnn_deterministic cublas_allow_fp16_reduced_precision_reduction"
+    " cublas_allow_bf16_reduced_precision_reduction cublas_allow_fp16_accumulation"
+    " deterministic_fill_uninitialized_memory"
+)
+_ATTENTION_KERNELS = ("flash", "mem_efficient", "math", "cudnn")
+_FLOAT32_PRECISIONS = [("generic", "all")] + [
+    (backend, use) for backend in ("cuda", "mkldnn") for use in ("all", "matmul", "conv", "rnn")
+]
+
+
+def _set_flag(put: Callable[..., object], value: Any) -> None:
+    put(*value if isinstance(value, tuple) else (value,))
+
+
+def backend_flags() -> dict[str, tuple[Callable[[], Any], Callable[[Any], object]]]:
+    """How to read and write each flag of torch.backends that this PyTorch has."""
+    names = [(f"_get_{flag}", f"_set_{flag}") for flag in _FLAGS.split()]
+    names += [(f"_get_{k}_sdp_enabled", f"_set_sdp_use_{k}") for k in _ATTENTION_KERNELS]
+    flags = {
+        get: (getattr(_C, get), functools.partial(_set_flag, getattr(_C, put)))
+        for get, put in names
+        if hasattr(_C, get) and hasattr(_C, put)
+    }
+    for key in _FLOAT32_PRECISIONS if hasattr(_C, "_get_fp32_precision_getter") else ():
+        flags[" ".join(key)] = (
+            functools.partial(_C._get_fp32_precision_getter, *key),
+            functools.partial(_C._set_fp32_precision_setter, *key),
+        )
+    return dict(flags)
+
+
+def modes_and_hooks() -> tuple[object, ...]:
+    """What users' code may enter or register and never leave, and what cannot be undone."""
+    module = _torch.nn.modules.module
+    nesting = torch.autocast_increment_nesting()
+    torch.autocast_decrement_nesting()
+    stance = getattr(sys.modules.get("torch._dynamo.eval_frame"), "_stance", None)
+    return (
+        nesting,
+        torch.is_inference_mode_enabled(),
+        _C._len_torch_dispatch_stack(),
+        _C._len_torch_function_stack() - (default_device() is not None),
+        forward_ad._current_level,
+        len(module._global_forward_hooks) + len(module._global_forward_pre_hooks),
+        len(module._global_backward_hooks) + len(module._global_backward_pre_hooks),
+        getattr(_C._autograd, "_top_saved_tensors_default_hooks", lambda _: None)(True) is None,
+        getattr(stance, "stance", "default"),
+    )
 
 
 # The recurrent kernels. None of these runs Python code, so torch.compile finds no frame to compile.

@@ -5,6 +5,7 @@ import functools
 import pickle
 import random
 import sys
+import types
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -50,6 +51,33 @@ def seed_python(seed: int) -> None:
         numpy.seed(seed % 2**32)
 
 
+class _Cell:
+    """A closure's variable, as a dictionary of one item."""
+
+    def __init__(self, cell: types.CellType) -> None:
+        self._cell = cell
+
+    def __getitem__(self, _: str) -> Any:
+        return self._cell.cell_contents
+
+    def __setitem__(self, _: str, value: Any) -> None:
+        self._cell.cell_contents = value
+
+
+def variables(function: Any) -> dict[str, Any]:
+    """What holds each variable that a function closes over or names among its globals."""
+    code = getattr(function, "__code__", None)
+    if code is None:
+        return {}
+    holders = {name: function.__globals__ for name in code.co_names if name in function.__globals__}
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        # A variable that has not been assigned has no contents.
+        with contextlib.suppress(ValueError):
+            _ = cell.cell_contents
+            holders[name] = _Cell(cell)
+    return holders
+
+
 def neighbours(function: Any) -> dict[str, Any]:
     """What a function closes over or names among its globals, or an object's attributes."""
     if isinstance(function, functools.partial):
@@ -58,14 +86,9 @@ def neighbours(function: Any) -> dict[str, Any]:
             **{f"arg{i}": v for i, v in enumerate(function.args)},
             **function.keywords,
         }
-    code = getattr(function, "__code__", None)
-    if code is None:
+    if not hasattr(function, "__code__"):
         return dict(getattr(function, "__dict__", {}))
-    values = {name: function.__globals__.get(name) for name in code.co_names}
-    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):
-            values[name] = cell.cell_contents
-    return values
+    return {name: holder[name] for name, holder in variables(function).items()}
 
 
 class State:

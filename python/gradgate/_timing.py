@@ -10,7 +10,7 @@ from typing import Any
 
 from . import _autograd
 from ._autograd import Derivatives
-from ._binding import FlatFunction
+from ._flat import FlatFunction, Holding
 from ._structure import Tensors, tensors_in
 
 # A call whose arguments are already bound.
@@ -65,23 +65,20 @@ def _direct_calls(flat: FlatFunction, arguments: list[Tensors]) -> Iterator[list
     first = arguments[0]
     # Such as buffers, of which each call has its own copy.
     varying = [
-        (holder, key, index)
-        for holder, key, index in flat.slots
-        if any(tensors[index] is not first[index] for tensors in arguments)
+        (holder, key, fill)
+        for holder, key, fill in flat.slots
+        if any(fill(tensors) is not fill(first) for tensors in arguments)
     ]
     calls: list[Ready] = []
     for tensors in arguments:
-        args, kwargs = flat.arguments(tensors)
+        args, kwargs = flat.bind(tensors)
         call = partial(flat.function, *args, **kwargs)
         steps: list[Ready] = [
-            *(partial(operator.setitem, holder, key, tensors[i]) for holder, key, i in varying),
+            *(partial(operator.setitem, holder, key, f(tensors)) for holder, key, f in varying),
             *(flat.state.restores or ()),
         ]
         calls.append(partial(_after, steps, call) if steps else call)
-    with contextlib.ExitStack() as restore:
-        for holder, key, index in flat.slots:
-            restore.callback(operator.setitem, holder, key, holder[key])
-            holder[key] = first[index]
+    with Holding(flat.slots, first):
         yield calls
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from . import _private
+from . import _dynamo, _private
 from ._graph import graph_nodes
 from ._structure import tensors_in
 
@@ -13,13 +13,20 @@ Anything = Callable[..., Any]
 
 
 def _compiled(function: Anything) -> Anything:
-    # Past a few recompilations of one function PyTorch would fall back to eager, silently.
-    torch.compiler.reset()
     # Compiled code draws its own random numbers otherwise.
-    return torch.compile(function, dynamic=False, options={"fallback_random": True})
+    compiled = torch.compile(function, dynamic=False, options={"fallback_random": True})
+    _dynamo.forbid_fallback()
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        result = compiled(*args, **kwargs)
+        if _private.compiled_graphs() == 0:
+            raise RuntimeError("torch.compile compiled nothing, and ran the function eagerly")
+        return result
+
+    return run
 
 
-class _Decomposing(_private.TorchDispatchMode):
+class _Decomposing(_private.DispatchMode):
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._table = _private.decomposition_table()
@@ -49,7 +56,7 @@ def _decomposed(function: Anything) -> Anything:
         mode.__exit__(None, None, None)  # type: ignore[no-untyped-call]
 
     def run(*args: Any, **kwargs: Any) -> Any:
-        with mode:
+        with _dynamo.run_eagerly(), mode:
             result = function(*args, **kwargs)
         # Backward runs outside this call, so each of its steps enters the mode for itself.
         for node in graph_nodes(tensors_in(result)):

@@ -8,6 +8,7 @@
 #include "common/steps.h"
 #include "common/text.h"
 #include "common/verdicts.h"
+#include "report/coverage.h"
 #include "report/html/failure_charts.h"
 #include "report/html/parts.h"
 #include "report/html/render.h"
@@ -195,11 +196,13 @@ Page ResultPage(const v1::Run& run, const v1::Result& result, const Links& links
     if (!PassedOrSkipped(check.verdict())) evidence.push_back(EvidenceData(check));
   }
   tables.push_back(TableData("Checks", ChecksTable(result)));
+  tables.push_back(TableData("Left out", LeftOutTable(alone)));
   AddTimingTables(alone, links, tables);
   const bool changed = result.baseline_verdict() != result.verdict();
   const json facts =
       FactsData({{"Run", run.id(), links.Run(run.id())},
                  {"On", FullSettingText(result)},
+                 {"Covered", CoveredText(result.coverage())},
                  {"In the baseline run", changed ? Name(result.baseline_verdict()) : ""},
                  {"Took", result.seconds() > 0 ? SecondsText(result.seconds()) : ""},
                  {"PyTorch", result.torch_build()},

@@ -6,6 +6,7 @@
 
 #include "absl/random/random.h"
 #include "absl/strings/str_cat.h"
+#include "common/pool_claim.h"
 #include "common/status_macros.h"
 #include "common/verdicts.h"
 #include "server/queue/fair_share.h"
@@ -183,7 +184,7 @@ void ExpireLeasesOf(Transaction& store, const LeaseHolder& holder, absl::Time no
 
 void CancelAbandonedRuns(Transaction& store, absl::Time now) {
   for (const db::PrivateRun& run : db::UnfinishedPrivateRuns(store, now - kLeaseDuration)) {
-    if (!LiveWorkers(store, run.pool, now).empty()) continue;
+    if (!LiveWorkers(store, run.pool, now).empty() || PoolIsClaimed(run.pool)) continue;
     RunRecord(store, db::LoadRun(store, run.number))
         .End(v1::STATE_CANCELLED, "the command that ran it was killed", now);
   }

@@ -11,6 +11,7 @@
 #include "server/queue/retention.h"
 #include "server/queue/workers.h"
 #include "server/regression/history.h"
+#include "server/regression/lost_cases.h"
 #include "server/regression/regression_detector.h"
 #include "server/store/jobs.h"
 #include "server/store/schedules.h"
@@ -102,6 +103,10 @@ void RunRecord::End(v1::State state, std::string_view message, absl::Time now) {
     RegressionDetector::MarkInconclusive("the run ended before its rerun", unconfirmed);
     StoreResult(std::move(unconfirmed), now);
   }
+  if (state == v1::STATE_FINISHED && row_.baseline != 0) {
+    new_results_.Save(*store_);
+    for (v1::Result& vanished : VanishedCases(*store_, row_, Spec())) AddResult(vanished);
+  }
   row_.summary.set_state(state);
   row_.summary.set_message(message);
   *row_.summary.mutable_finished() = TimestampOf(now);
@@ -138,6 +143,7 @@ void RunRecord::CopyResults(const db::RunRow& source, absl::Time now) {
                    [&](v1::Result result, size_t /*bytes*/) {
                      result.clear_comparisons();
                      result.clear_baseline_verdict();
+                     result.clear_lost();
                      job.set_step(result.step());
                      StoreOrRerun(job, std::move(result), now);
                      return true;
@@ -156,21 +162,27 @@ void RunRecord::StoreOrRerun(const v1::Job& job, v1::Result result, absl::Time n
   Enqueue({&*rerun, 1}, db::WorkerExists(*store_, worker, row_.needs.pool()) ? worker : "");
 }
 
-void RunRecord::StoreResult(v1::Result result, absl::Time now) {
+void RunRecord::AddResult(v1::Result& result) {
   const int64_t position = row_.result_count() + 1;
   result.set_id(absl::StrCat(summary().id(), "-", position));
-  for (v1::Comparison& comparison : *result.mutable_comparisons()) {
+  for (v1::Comparison& comparison : *result.mutable_comparisons())
     comparison.set_result(result.id());
+  new_results_.Add(row_.number, position, CaseKey(result, StepOf(Spec(), result.step()).options()),
+                   result);
+  ++(*row_.summary.mutable_verdicts())[Name(result.verdict())];
+  if (result.lost()) row_.summary.set_lost(summary().lost() + 1);
+}
+
+void RunRecord::StoreResult(v1::Result result, absl::Time now) {
+  for (v1::Comparison& comparison : *result.mutable_comparisons()) {
     // A mute applies to comparisons with stored timings, and not to those of --against.
     const bool stored = row_.baseline != 0 || !summary().schedule().empty();
     comparison.set_muted(stored && Muted(*store_, result.subject(), result.case_(), now));
     ++(*row_.summary.mutable_changes())[comparison.muted() ? kMuted : Name(comparison.change())];
   }
-  const v1::Options& options = StepOf(Spec(), result.step()).options();
-  new_results_.Add(row_.number, position, CaseKey(result, options), result);
-  ++(*row_.summary.mutable_verdicts())[Name(result.verdict())];
+  AddResult(result);
   if (row_.action == v1::ACTION_LIST || !Spec().results_of().empty()) return;
-  RecordTimings(*store_, row_, options, result, now);
+  RecordTimings(*store_, row_, StepOf(Spec(), result.step()).options(), result, now);
   // A private pool belongs to one local command, whose failures must not raise the fleet's alerts.
   if (!row_.needs.pool().empty()) return;
   totals_.Add(result);

@@ -56,6 +56,8 @@ class RunRecord {
   void EnqueueDiscovered(int step, const v1::JobOutcome& discovery, absl::Time now);
   void CopyResults(const db::RunRow& source, absl::Time now);
   void StoreOrRerun(const v1::Job& job, v1::Result result, absl::Time now);
+  // The second also records it in the timings' history and in the metrics.
+  void AddResult(v1::Result& result);
   void StoreResult(v1::Result result, absl::Time now);
 
   Transaction* store_;

@@ -73,7 +73,10 @@ absl::StatusOr<v1::Run> SubmitRun(Transaction& store, const v1::SubmitRunRequest
                                   absl::Time now) {
   RETURN_IF_ERROR(Validate(request.spec()));
   const std::string request_id = Indexable(request.request_id());
-  if (const std::optional<db::RunRow> earlier = db::FindRunByRequestId(store, request_id)) {
+  const std::optional<db::RunRow> earlier = db::FindRunByRequestId(store, request_id);
+  if (earlier && earlier->summary.state() == v1::STATE_CANCELLED) {
+    db::ClearRequestId(store, earlier->number);
+  } else if (earlier) {
     // The first try may not have been flushed. This write makes the commit flush both.
     db::TouchRun(store, earlier->number);
     if (SameRequest(db::LoadSpec(store, earlier->number), request.spec())) return earlier->summary;

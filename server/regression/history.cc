@@ -11,6 +11,7 @@
 #include "common/status_macros.h"
 #include "common/steps.h"
 #include "report/phrases.h"
+#include "server/regression/lost_cases.h"
 
 namespace gradgate {
 namespace {
@@ -196,8 +197,10 @@ absl::StatusOr<v1::AcceptResponse> Accept(Transaction& store, const v1::AcceptRe
     db::SetBaseline(store, row.number, run.number);
     response.set_series(response.series() + 1);
   }
-  if (response.series() > 0) return response;
-  return absl::NotFoundError(absl::StrCat("run ", run.summary.id(), " has no such timing"));
+  response.set_lost(AcceptLostCases(store, run, request.subjects()));
+  if (response.series() + response.lost() > 0) return response;
+  return absl::NotFoundError(absl::StrCat(
+      "run ", run.summary.id(), " has no such timing, and no such case that is no longer checked"));
 }
 
 absl::StatusOr<v1::Mutes> SetMute(Transaction& store, const v1::MuteRequest& request,

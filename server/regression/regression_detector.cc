@@ -8,6 +8,7 @@
 #include "common/selector.h"
 #include "common/steps.h"
 #include "report/phrases.h"
+#include "server/regression/lost_cases.h"
 
 namespace gradgate {
 namespace {
@@ -101,7 +102,7 @@ std::optional<v1::Job> RegressionDetector::OnResult(const v1::Job& job, v1::Resu
         *result.mutable_timings(i) = *again;
     }
   } else {
-    if (const auto before = BaselineResult(result)) result.set_baseline_verdict(before->verdict());
+    if (const auto before = BaselineResult(result)) CompareVerdicts(*before, run_, result);
     // The worker has already compared it, for --against or --against-python.
     if (!result.comparisons().empty()) return std::nullopt;
     for (const v1::Timing& timing : result.timings()) {

@@ -62,6 +62,10 @@ std::optional<RunRow> FindRunByRequestId(Transaction& store, const std::string& 
   return LoadRun(store, (*row)[0].Int());
 }
 
+void ClearRequestId(Transaction& store, int64_t number) {
+  store.Run("UPDATE runs SET request_id = NULL WHERE number = $1", {number});
+}
+
 bool RunIdExists(Transaction& store, const std::string& id) {
   return store.First("SELECT 1 FROM runs WHERE id = $1", {id}).has_value();
 }
@@ -133,6 +137,11 @@ bool VisitResults(Transaction& store, int64_t run, int64_t after, int64_t limit,
 std::vector<v1::Result> ResultsWithKey(Transaction& store, int64_t run, const std::string& key) {
   return store.Messages<v1::Result>("SELECT result FROM results WHERE run = $1 AND key = $2",
                                     {run, key});
+}
+
+void ReplaceResult(Transaction& store, int64_t run, int64_t position, const v1::Result& result) {
+  store.Run("UPDATE results SET result = $3 WHERE run = $1 AND position = $2",
+            {run, position, result});
 }
 
 }  // namespace gradgate::db

@@ -41,6 +41,8 @@ v1::RunSpec LoadSpec(Transaction& store, int64_t number);
 // By id, or by a prefix that only one id has.
 absl::StatusOr<RunRow> FindRun(Transaction& store, const std::string& id);
 std::optional<RunRow> FindRunByRequestId(Transaction& store, const std::string& request_id);
+// Frees the id for another run.
+void ClearRequestId(Transaction& store, int64_t number);
 bool RunIdExists(Transaction& store, const std::string& id);
 
 // The newest first. Leaves out the runs of `gradgate list`.
@@ -99,5 +101,7 @@ bool VisitResults(Transaction& store, int64_t run, int64_t after, int64_t limit,
                   const std::function<bool(v1::Result, size_t bytes)>& visit);
 
 std::vector<v1::Result> ResultsWithKey(Transaction& store, int64_t run, const std::string& key);
+
+void ReplaceResult(Transaction& store, int64_t run, int64_t position, const v1::Result& result);
 
 }  // namespace gradgate::db

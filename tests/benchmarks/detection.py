@@ -14,9 +14,10 @@ def main():
         for seed in SEEDS:
             faults, missed = corpus.planted(cli, seed)
             correct, wrong = corpus.awkward(cli, seed)
-            names = [results[0]["subject"] for results in wrong]
+            paired, misjudged = corpus.false_passes(cli, seed)
+            names = [results[0]["subject"] for results in wrong + misjudged]
             print(
-                f"seed {seed}: of {faults} faults, missed {missed}; of {correct} correct, not passed {names}",
+                f"seed {seed}: of {faults} faults, missed {missed}; of {correct} correct and {paired} paired, misjudged {names}",
                 flush=True,
             )
     alarms, planted, missed = programs.trials(PROGRAMS)

@@ -84,12 +84,11 @@ drawn("probabilities_sum_to_one", lambda x: x.softmax(-1).sum(), (3, 5))
 drawn("normalised_sum", lambda x: F.layer_norm(x, (5,)).sum(), (3, 5))
 drawn("unused_input", lambda x, y: x.sin(), (3,), (3,))
 drawn("cancelling_terms", lambda x: (1 - x.cos(), x - x.tanh(), x.exp() - 1), (20,), low=-1, high=1)
-drawn("empty", lambda x, w: x @ w, (0, 3), (3, 2))
+drawn("one_empty_input", lambda x, y: torch.cat([x, y]), (0, 3), (2, 3))
 drawn("scalar", torch.sin, ())
 module("bias_before_a_norm", lambda: nn.Sequential(nn.Linear(4, 3), nn.BatchNorm1d(3)), (8, 4))
 
 # Values that are not finite.
-drawn("partly_undefined", torch.log, (40,))
 drawn(
     "masked_logits",
     lambda x: x.masked_fill(torch.eye(4, dtype=torch.bool), -math.inf).log_softmax(-1),

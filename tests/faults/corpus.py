@@ -41,6 +41,19 @@ def planted(cli, seed, device="cpu"):
     return len(found), [name for name, failed in found.items() if not failed]
 
 
+def false_passes(cli, seed, device="cpu"):
+    """The number of subjects in false_passes.py, and the results of those that were misjudged."""
+    expected = {"wrong": "FAIL", "unchecked": "INCONCLUSIVE", "right": "PASS"}
+    by_subject = _results(cli, seed, device, "false_passes.py")
+    misjudged = []
+    for name, results in by_subject.items():
+        kind, dtype = name.split(".")[0], "DTYPE_" + name.split("_")[-1].upper()
+        named = [r for r in results if r["dtype"] == dtype and kind == "wrong"]
+        if {r["verdict"] for r in named or results} != {"VERDICT_" + expected[kind]}:
+            misjudged.append(results)
+    return len(by_subject), misjudged
+
+
 def awkward(cli, seed, device="cpu"):
     """The number of correct subjects, and the results of those that did not pass."""
     by_subject = _results(cli, seed, device, "awkward.py", "everyday.py")

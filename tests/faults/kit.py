@@ -30,6 +30,28 @@ def custom(forward, backward, jvp=None):
     return type("Custom", (torch.autograd.Function,), members).apply
 
 
+def first_order(forward, backward):
+    """The same, with a backward that is not itself differentiable."""
+
+    class FirstOrder(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, *inputs):
+            ctx.save_for_backward(*inputs)
+            return forward(*inputs)
+
+        @staticmethod
+        @torch.autograd.function.once_differentiable
+        def backward(ctx, upstream):
+            return backward(upstream, *ctx.saved_tensors)
+
+    return FirstOrder.apply
+
+
+def running_sum(rows):
+    """In the rows' own dtype."""
+    return sum(rows.unbind())
+
+
 def elementwise(forward, slope, x, **options):
     """`forward(x)`, whose backward multiplies by `slope(x)`."""
     return Call(custom(forward, lambda g, x: g * slope(x)), (x,), **options)

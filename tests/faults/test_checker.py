@@ -25,6 +25,12 @@ def test_every_awkward_subject_passes(cli, seed):
     assert wrong == []
 
 
+def test_nothing_unchecked_passes_and_each_mended_twin_does(cli):
+    count, misjudged = corpus.false_passes(cli, seed=0)
+    assert count >= 60
+    assert misjudged == []
+
+
 def test_random_programs_pass_and_their_resolution_is_true():
     alarms, planted, missed = programs.trials(range(100))
     assert alarms == []

@@ -42,6 +42,8 @@ Finding FailureOf(const Evaluator& evaluator, const numeric::Fault& fault,
           ? absl::StrFormat(", at %s = %.6g", ElementText(input, fault.input), fault.x[fault.input])
           : "",
       derivative.source, NumberText(fault.analytic, difference), measured));
+  if (fault.x.data() != evaluator.x().data())
+    finding.message += "\nThis is just beside the given values, which lie on a kink.";
   if (!fault.pattern.empty()) absl::StrAppend(&finding.message, "\n", fault.pattern);
   if (derivative.direction == Direction::kReverse && !evaluator.facts().carries_gradient) {
     finding.message +=
@@ -77,12 +79,14 @@ Finding ByFiniteDifferences(Point& point, Evaluator& evaluator, const Derivative
   const bool chosen = std::ranges::any_of(evaluator.instance().inputs, [](const Input& input) {
     return input.differentiable && input.origin == Input::Origin::kGiven;
   });
+  const Accuracy& accuracy = point.subject().instance().accuracy;
   numeric::Random random = point.RandomFor(kPurpose);
   const numeric::DerivativeResult verified = VerifyDerivative(
       evaluator.SiteFor(derivative.direction),
       {.rules = {declared && chosen ? numeric::Kinks::kChecked : numeric::Kinks::kSkipped,
-                 traits.negligible,
-                 /*skip_negligible_gaps=*/!declared && evaluator.options().outputs.all},
+                 std::max(traits.negligible, accuracy.absolute),
+                 /*skip_negligible_gaps=*/!declared && evaluator.options().outputs.all,
+                 accuracy.relative},
        .refine = declared,
        .wide = traits.wide_values,
        .exhaustive = declared && point.options().exhaustive,
@@ -92,6 +96,11 @@ Finding ByFiniteDifferences(Point& point, Evaluator& evaluator, const Derivative
                     : verified.inconclusive.empty() ? Finding::Pass(verified.resolution)
                                                     : Finding::Inconclusive(verified.inconclusive);
   finding.error = verified.error;
+  if (declared && verified.not_finite > 0 && finding.passed()) {
+    finding.left_out.push_back(
+        {absl::StrCat(verified.not_finite, " elements of the ", derivative.noun),
+         "they are not finite, and neither is the function or its slope there"});
+  }
   return finding;
 }
 
@@ -114,6 +123,18 @@ bool GivesTangent(Evaluator& subject) {
                              [](const ArrayPtr& tangent) { return tangent != nullptr; });
 }
 
+// `compared` has compared them wherever the twin's is finite.
+bool SameDerivative(Point& point, Evaluator& twin, Direction direction, const Finding& compared) {
+  const auto finite = [&](Evaluator& evaluator) {
+    const numeric::Site site = evaluator.SiteFor(direction);
+    numeric::Random random = point.RandomFor(kPurpose);
+    const numeric::Vector u = random.Signed(site.x.size(), 1), v = random.Signed(site.y.size(), 1);
+    const numeric::Vector derivative = site.AnalyticDerivative(u, v);
+    return Measure(derivative, derivative.all()).non_finite == 0;
+  };
+  return finite(twin) ? !compared.failed() : !finite(point.subject());
+}
+
 bool HasKink(Point& point) {
   const numeric::Site site = point.subject().SiteFor({});
   numeric::Random random = point.RandomFor(kPurpose);
@@ -128,18 +149,20 @@ bool HasKink(Point& point) {
 Finding CheckDerivative(Point& point, const Derivative& derivative) {
   Evaluator& subject = point.subject();
   if (subject.signature().varied().empty()) return Finding::Skip("no input requires grad");
-  if (subject.signature().tracked().empty()) return Finding::Skip("no output is floating-point");
   if (subject.x().size() == 0 || TotalSize(subject.outputs()) == 0)
     return CheckEmpty(subject, derivative);
   const std::optional<GroundTruth> wider = point.exact() ? std::nullopt : MostExact(point);
   if (!wider) return ByFiniteDifferences(point, subject, derivative);
   Finding formula;
-  if (wider->evaluator == point.wide()) {
+  if (wider->evaluator == point.wide())
     formula = ByFiniteDifferences(point, *wider->evaluator, derivative);
-    if (formula.failed() || point.traits().tiny) return formula;
-  }
-  return Combine(formula, CompareWithTruth(point, *wider, derivative.direction,
-                                           {Comparison::Part::kDerivatives}));
+  const Finding narrow =
+      CompareWithTruth(point, *wider, derivative.direction, {Comparison::Part::kDerivatives});
+  if (!formula.failed()) return Combine(formula, narrow);
+  // The twin's fault is the subject's only if both give the same derivative.
+  if (SameDerivative(point, *wider->evaluator, derivative.direction, narrow)) return formula;
+  point.DropWide();
+  return CheckDerivative(point, derivative);
 }
 
 Finding CheckIfImplemented(Point& base, const Derivative& derivative,
@@ -147,7 +170,9 @@ Finding CheckIfImplemented(Point& base, const Derivative& derivative,
   if (base.subject().instance().surrogate_gradient) {
     return Finding::Skip("the gradient is declared not to be the derivative");
   }
-  if (!base.subject().facts().carries_gradient) return Finding::Skip("no output requires grad");
+  // A function can have tangents and no graph, as torch.autograd.gradcheck allows.
+  if (!base.subject().facts().carries_gradient && !base.options().may_be_empty)
+    return Finding::Skip("no output requires grad");
   try {
     Point point = make();
     Evaluator& subject = point.subject();
@@ -160,7 +185,8 @@ Finding CheckIfImplemented(Point& base, const Derivative& derivative,
       if (subject.facts().refuses_backward || !subject.facts().carries_gradient) {
         return Finding::Skip("backward is not itself differentiable");
       }
-    } else if (!GivesTangent(subject) && !derivative.functional) {
+    } else if (!GivesTangent(subject) && !derivative.functional &&
+               base.subject().facts().carries_gradient) {
       return Finding::Skip("no tangent comes out");
     }
     Finding finding = CheckDerivative(point, derivative);
@@ -170,7 +196,7 @@ Finding CheckIfImplemented(Point& base, const Derivative& derivative,
     }
     return finding;
   } catch (const Raised& error) {
-    if (derivative.functional || MeansNotImplemented(error.what()))
+    if (derivative.functional || error.cause() == Cause::kRefusal)
       return Finding::Skip(std::string(StripTraceback(error.what())));
     return Finding::Fail(absl::StrCat(derivative.source, " raises: ", error.what()));
   }

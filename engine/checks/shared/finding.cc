@@ -25,6 +25,8 @@ Finding Combine(Finding a, Finding b) {
     a.error = std::max(a.error, b.error);
     if (a.message.empty()) a.message = std::move(b.message);
   }
+  a.left_out.append_range(b.left_out);
+  b.left_out = a.left_out;
   return Worse(a.verdict, b.verdict) == a.verdict ? std::move(a) : std::move(b);
 }
 

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "engine/boundary/subject.h"
 #include "engine/numeric/function.h"
@@ -10,6 +11,10 @@
 #include "proto/run.pb.h"
 
 namespace gradgate {
+
+struct Omission {
+  std::string what, why;
+};
 
 struct Finding {
   static Finding Pass(double resolution = 0, double error = 0);
@@ -27,9 +32,13 @@ struct Finding {
   std::optional<v1::Mismatch> mismatch;
   // Of a failure: what `gradgate replay --save` writes.
   std::map<std::string, ArrayPtr> tensors;
+  // For the result's coverage.
+  std::vector<std::string> layouts;
+  std::vector<Omission> left_out;
 };
 
-// The worse of the two; of two passes, one with the coarser resolution and the larger error.
+// The worse of the two; of two passes, one with the coarser resolution and the larger error. It has
+// the omissions of both.
 Finding Combine(Finding a, Finding b);
 
 // "weight[3, 1]".

@@ -1,19 +1,35 @@
 #include "engine/checks/shared/point.h"
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include "engine/boundary/errors.h"
 #include "engine/evaluation/flat.h"
+#include "engine/evaluation/surroundings.h"
 
 namespace gradgate {
 namespace {
 
-// Other random numbers change most outputs by about their own size; rounding does not.
-constexpr double kSameDrawsError = 0.1;
-// With fewer, two sets of draws may be near each other by chance.
-constexpr int64_t kEnoughOutputs = 64;
 // Other draws move the outputs at least this many times as far as rounding the same draws does.
 constexpr double kOtherDrawsRatio = 3;
+// With one random output, other draws look the same this many times in a row once in 25,000.
+constexpr int kComparedDraws = 16;
+// A twin gets the subject's draws by construction. That is doubted only if its outputs differ by
+// this fraction.
+constexpr double kDoubtfulTwin = 0.1;
+
+double Distance(const numeric::Vector& a, const numeric::Vector& b) {
+  const auto difference =
+      numeric::Vector::Generate(a.size(), [&](int64_t j) { return a[j] - b[j]; });
+  return Measure(difference, difference.all()).rms;
+}
+
+bool GetsOtherDraws(Evaluator& subject, Evaluator& twin) {
+  return subject.facts().random &&
+         Distance(subject.y(), twin.y()) > kDoubtfulTwin * Measure(twin.y(), twin.y().all()).rms &&
+         !SameDraws(subject, twin);
+}
 
 bool ComputesIn(const Evaluator& evaluator, Dtype type) {
   return numeric::CoarsestEpsilon(evaluator.outputs()) <= FormatOf(type).epsilon;
@@ -24,8 +40,8 @@ bool ComputesIn(const Evaluator& evaluator, Dtype type) {
 Point::Point(std::unique_ptr<Evaluator> subject, PointTraits traits, TwinSource twins)
     : subject_(std::move(subject)), traits_(traits), twins_(std::move(twins)) {}
 
-std::unique_ptr<Evaluator> Point::Converted(Instance instance, Dtype type,
-                                            const Device& device) const {
+std::unique_ptr<Evaluator> Point::Converted(Instance instance, Dtype type, const Device& device,
+                                            bool twin) const {
   const std::vector<Input>& ours = subject_->instance().inputs;
   if (instance.inputs.size() != ours.size()) return nullptr;
   for (size_t i = 0; i < ours.size(); ++i) {
@@ -41,15 +57,14 @@ std::unique_ptr<Evaluator> Point::Converted(Instance instance, Dtype type,
     input.bounds = ours[i].bounds;
   }
   if (subject_->facts().random) {
-    instance.function = [inner = instance.function, type, &framework = subject_->framework(),
-                         narrow =
-                             subject_->signature().narrowest_input()](const Arrays& arguments) {
-      const auto narrowly = framework.DrawNarrowly(type, narrow);
-      return inner(arguments);
-    };
+    Surround(instance, [type, &framework = subject_->framework(),
+                        narrow = subject_->signature().narrowest_input()](const Arrays&) {
+      return framework.DrawNarrowly(type, narrow);
+    });
   }
   Evaluator::Options options = subject_->options();
   options.outputs.like = &subject_->signature();
+  options.calls.twin = twin;
   try {
     return std::make_unique<Evaluator>(std::move(instance), options);
   } catch (const ForwardRaised&) {
@@ -68,7 +83,7 @@ std::unique_ptr<Evaluator> Point::Rebuilt(Dtype type, const Device& device) cons
 
 std::unique_ptr<Evaluator> Point::Widened(Dtype type) {
   if (FormatOf(type).epsilon >= FormatOf(subject_->signature().narrowest_input()).epsilon ||
-      !twins_.accepts(type)) {
+      !twins_.accepts(type) || twins_.dropped.contains(type)) {
     return nullptr;
   }
   // Wider arguments suit most functions. One that was built for its dtype must be built again.
@@ -77,7 +92,7 @@ std::unique_ptr<Evaluator> Point::Widened(Dtype type) {
   if (!widened || twins_.built_for_dtype) {
     if (std::unique_ptr<Evaluator> rebuilt = Rebuilt(type, device())) widened = std::move(rebuilt);
   }
-  if (!widened || (subject_->facts().random && !SameDraws(*subject_, *widened))) return nullptr;
+  if (!widened || GetsOtherDraws(*subject_, *widened)) return nullptr;
   // One that returns float32 whatever it is given is still more exact than 16 bits.
   const double epsilon = numeric::CoarsestEpsilon(widened->outputs());
   const bool gains = ComputesIn(*widened, type) ||
@@ -91,6 +106,13 @@ Evaluator* Point::wide() {
     if (!*wide_) wide_ = Widened(Dtype::kFloat32);
   }
   return wide_->get();
+}
+
+bool Point::DropWide() {
+  if (wide() == nullptr) return false;
+  twins_.dropped.insert(RealType(wide()->signature().narrowest_input()));
+  wide_.reset();
+  return true;
 }
 
 Instance Point::ReferenceInstance() const {
@@ -113,7 +135,8 @@ Evaluator* Point::best_reference() {
   if (!subject_->instance().reference) return nullptr;
   if (!wide_reference_) {
     const bool widen = !exact();
-    wide_reference_ = widen ? Converted(ReferenceInstance(), Dtype::kFloat64, device()) : nullptr;
+    wide_reference_ =
+        widen ? Converted(ReferenceInstance(), Dtype::kFloat64, device(), /*twin=*/false) : nullptr;
   }
   return *wide_reference_ ? wide_reference_->get() : reference();
 }
@@ -137,15 +160,18 @@ Point Point::Derive(std::vector<Input> inputs, const std::function<Function(Func
   if (twins.rebuild) {
     twins.rebuild = [=, rebuild = twins.rebuild](Dtype type, const Device& device) {
       Instance instance = rebuild(type, device);
-      instance.function = wrap(instance.function);
+      instance.function = Within(instance.during_backward, wrap(instance.function));
       for (size_t i = instance.inputs.size(); i < inputs.size(); ++i)
         instance.inputs.push_back(inputs[i]);
       return instance;
     };
   }
-  Instance instance{.inputs = std::move(inputs),
-                    .function = wrap(base.function),
-                    .reference = base.reference ? wrap(base.reference) : nullptr};
+  Instance instance{
+      .inputs = std::move(inputs),
+      .function = Within(base.during_backward, wrap(base.function)),
+      .reference = base.reference ? Within(base.during_backward, wrap(base.reference)) : nullptr,
+      .accuracy = base.accuracy,
+      .during_backward = base.during_backward};
   Point derived(std::make_unique<Evaluator>(std::move(instance), options), traits_,
                 std::move(twins));
   derived.options_ = options_;
@@ -157,19 +183,21 @@ numeric::Random Point::RandomFor(uint64_t purpose) const {
 }
 
 bool SameDraws(Evaluator& a, Evaluator& b) {
-  const numeric::Vector ours = a.y(), theirs = b.y();
-  const auto distance = [&](const numeric::Vector& other) {
-    const auto difference =
-        numeric::Vector::Generate(ours.size(), [&](int64_t j) { return ours[j] - other[j]; });
-    return Measure(difference, difference.all()).rms;
+  const auto outputs = [](Evaluator& evaluator, uint64_t draws) {
+    Call call = evaluator.caller().Prepare(evaluator.signature().Values(evaluator.x()));
+    evaluator.caller().Complete(call, draws);
+    return evaluator.signature().SameShapes(call.outputs)
+               ? evaluator.signature().FlattenY(call.outputs)
+               : evaluator.y();
   };
-  if (distance(theirs) <= kSameDrawsError * Measure(theirs, theirs.all()).rms) return true;
-  if (ours.size() < kEnoughOutputs) return false;
-  // Rounding moves a few draws across a threshold, which changes far less than other draws do.
-  Call call = a.caller().Prepare(a.signature().Values(a.x()));
-  a.caller().Complete(call, /*other_draws=*/true);
-  if (!a.signature().SameShapes(call.outputs)) return false;
-  return kOtherDrawsRatio * distance(theirs) <= distance(a.signature().FlattenY(call.outputs));
+  double between = 0, within = 0;
+  numeric::Vector previous = a.y();
+  for (int draws = 1; draws <= kComparedDraws; ++draws) {
+    const numeric::Vector ours = outputs(a, draws);
+    between = std::hypot(between, Distance(ours, outputs(b, draws)));
+    within = std::hypot(within, Distance(ours, std::exchange(previous, ours)));
+  }
+  return within == 0 || kOtherDrawsRatio * between <= within;
 }
 
 bool HasOwnParameter(const Evaluator& reference, const Evaluator& subject, size_t block) {

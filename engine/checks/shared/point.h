@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "engine/checks/shared/finding.h"
@@ -22,9 +23,6 @@ enum class Probe {
 // What kind of values and sizes a point has.
 struct PointTraits {
   Probe probe = Probe::kDeclared;
-  // A swept size is 3 or less. Normalising so few numbers magnifies rounding without bound, and
-  // also any epsilon that depends on the dtype. So a narrow type is not compared with a wider one.
-  bool tiny = false;
   // The values span many magnitudes.
   bool wide_values = false;
   // Errors in an entry of a derivative below this are ignored.
@@ -39,6 +37,15 @@ struct CheckOptions {
   bool thorough = false;
   // Also try the gradient with only some inputs requiring grad, and only some outputs used.
   bool subsets = false;
+  // The subject is only about to be timed, so it need have no gradient.
+  bool timing = false;
+  // As in Case.
+  bool may_be_empty = false;
+  // Also hand backward undefined gradients, and forward mode undefined tangents.
+  bool undefined = false;
+  // Also run backward twice. The results must agree to within rounding, or to this tolerance.
+  bool repeat = false;
+  std::optional<double> repeat_tolerance;
   // Spend further calls on describing a failure.
   bool explain = true;
   // Whether a failure is a known issue. A check with several parts goes on after one that is.
@@ -54,6 +61,8 @@ struct TwinSource {
   // The function rounds to the dtype that it was built for, whatever it is given. Derived points
   // inherit this: a gradient always has its input's dtype, so they could not find it out.
   bool built_for_dtype = false;
+  // The types in which a twin has been dropped.
+  std::set<Dtype> dropped;
 };
 
 class Point {
@@ -71,6 +80,9 @@ class Point {
   // The subject at the same values in float64 or, failing that, float32. Null if it is exact
   // already, or takes no wider type.
   Evaluator* wide();
+  // For a twin that has turned out to be broken. `wide` then gives the next best, if there is one.
+  // Returns false if there was none to drop.
+  bool DropWide();
   // The reference in the subject's types. Null if there is none; throws if it fails.
   Evaluator* reference();
   // The reference at its most exact. Null if there is none; throws if it fails.
@@ -91,7 +103,8 @@ class Point {
   using Lazy = std::optional<std::unique_ptr<Evaluator>>;
 
   // `instance` at this point's values, converted. Null if it refuses them.
-  std::unique_ptr<Evaluator> Converted(Instance instance, Dtype type, const Device& device) const;
+  std::unique_ptr<Evaluator> Converted(Instance instance, Dtype type, const Device& device,
+                                       bool twin = true) const;
   std::unique_ptr<Evaluator> Rebuilt(Dtype type, const Device& device) const;
   std::unique_ptr<Evaluator> Widened(Dtype type);
   Instance ReferenceInstance() const;

@@ -19,9 +19,8 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::UnorderedElementsAre;
 
-v1::Result Check(Case checked, v1::Check check, bool training = true) {
+v1::Result Check(Case checked, v1::Check check) {
   CheckRequest request{.setting = SettingFor(checked)};
-  request.setting.training = training;
   request.options.add_checks(check);
   checked.sizes.clear();
   v1::Result result;
@@ -32,7 +31,6 @@ v1::Result Check(Case checked, v1::Check check, bool training = true) {
 // Two cases of a subject with the same shapes, which differ in one option.
 struct Alteration {
   std::string subject, one, other;
-  bool training = true;
 };
 
 TEST(Catalog, AnOptionAlteredOnOneSideFailsForward) {
@@ -70,8 +68,7 @@ TEST(Catalog, AnOptionAlteredOnOneSideFailsForward) {
       {"decomp.baddbmm", "default", "zero_beta"},
       {"decomp.addmv", "default", "beta_alpha"},
       {"decomp.index_add", "default", "alpha"},
-      // In training, other random slopes cannot be told from other random numbers.
-      {"decomp.rrelu", "default", "range", /*training=*/false},
+      {"decomp.rrelu", "default", "range"},
       {"decomp.pad_sequence", "default", "left"},
       {"nn.RNNCell", "default", "relu"},
       {"nn.GRU", "layers", "dropout"},
@@ -82,7 +79,7 @@ TEST(Catalog, AnOptionAlteredOnOneSideFailsForward) {
       {"decomp.gelu_backward", "default", "tanh"},
       {"decomp.native_layer_norm_backward", "default", "eps"},
   };
-  for (const auto& [subject, one, other, training] : alterations) {
+  for (const auto& [subject, one, other] : alterations) {
     SCOPED_TRACE(absl::StrCat(subject, ": ", one, " against ", other));
     const Case& own = Cases().at(absl::StrCat(subject, "/", one));
     const Case& altered = Cases().at(absl::StrCat(subject, "/", other));
@@ -93,9 +90,9 @@ TEST(Catalog, AnOptionAlteredOnOneSideFailsForward) {
       instance.reference = altered.build(setting).reference;
       return instance;
     };
-    const v1::Result result = Check(crossed, v1::CHECK_FORWARD, training);
+    const v1::Result result = Check(crossed, v1::CHECK_FORWARD);
     EXPECT_EQ(result.verdict(), v1::VERDICT_FAIL);
-    EXPECT_TRUE(result.checks(0).has_mismatch()) << result.checks(0).message();
+    EXPECT_THAT(result.checks(0).message(), ::testing::ContainsRegex(" is .* ± "));
   }
 }
 

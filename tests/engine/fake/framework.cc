@@ -5,10 +5,10 @@
 #include <map>
 #include <random>
 #include <ranges>
-#include <stdexcept>
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "engine/boundary/errors.h"
 #include "tests/engine/fake/operations.h"
 
 namespace gradgate::fake {
@@ -29,6 +29,7 @@ struct State {
   int level = 0;
   uint64_t next_node = 0;
   std::minstd_rand generator;
+  WorkCount work;
 };
 
 State& state() {
@@ -60,7 +61,7 @@ Arrays Compute(const Operation& operation, const Arrays& inputs) {
   int level = 0;
   for (const ArrayPtr& input : inputs) level = std::max(level, Of(input).dual.level);
   if (level == 0) return operation.forward(inputs);
-  if (!operation.jvp) throw std::runtime_error("NotImplementedError: it has no jvp");
+  if (!operation.jvp) throw Raised("it has no jvp", Cause::kRefusal);
   Arrays primals, tangents;
   for (const ArrayPtr& input : inputs) {
     const FakeArray::Dual& dual = Of(input).dual;
@@ -98,6 +99,7 @@ class Fake final : public Framework {
 
   ArrayPtr NewArray(const ArrayType& type, const Ints& sizes, const Ints& strides,
                     const std::function<void(double*)>& fill) override {
+    if (IsComplex(type.dtype)) throw ForwardRaised("the fake has no complex numbers");
     Values values(ElementCount(sizes));
     fill(values.data());
     return FromValues(type, sizes, values, strides);
@@ -139,6 +141,12 @@ class Fake final : public Framework {
     return PullBack(outputs, cotangents, leaves, backward);
   }
 
+  ArrayPtr DropGradient(const ArrayPtr& array) override {
+    const Operation drop{[](const Arrays& x) { return x; },
+                         [](const Arrays& x, const Arrays&) { return Arrays{x[0]->Zeros()}; }};
+    return drop({array})[0];
+  }
+
   Pushed PushForward(const Function& function, const Arrays& inputs, const Arrays& tangents,
                      bool /*nestable*/) override {
     const int level = state().level + 1;
@@ -176,6 +184,12 @@ class Fake final : public Framework {
     return facts;
   }
 
+  WorkCount CountWork(const std::function<void()>& work) override {
+    state().work = {};
+    work();
+    return state().work;
+  }
+
   void Seed(const Device& /*device*/, uint64_t seed) override { state().generator.seed(seed); }
 
   bool DrewSinceSeed(const Device& /*device*/, uint64_t seed) override {
@@ -203,6 +217,8 @@ Arrays Operation::operator()(const Arrays& inputs) const {
     const Setter off(state().grad, false);
     outputs = Compute(*this, inputs);
   }
+  ++state().work.operators;
+  for (const ArrayPtr& output : outputs) state().work.elements += output->numel();
   if (!state().grad || std::ranges::none_of(inputs, &Array::requires_grad)) return outputs;
   const auto node = std::make_shared<Node>(state().next_node++, backward, inputs, outputs.size());
   for (size_t k = 0; k < outputs.size(); ++k) {

@@ -13,7 +13,7 @@ namespace {
 using ::testing::HasSubstr;
 
 v1::Result Check(const Case& checked, v1::Check kind) {
-  CheckRequest request{.timed = false};
+  CheckRequest request;
   for (const NamedSize& size : checked.sizes) request.setting.sizes[size.name] = size.value;
   request.options.add_checks(kind);
   v1::Result result;

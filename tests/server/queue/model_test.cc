@@ -65,6 +65,11 @@ class ModelTest : public QueueTest, public ::testing::WithParamInterface<unsigne
     request.set_request_id(std::to_string(number));
     request.mutable_spec()->add_devices(number % 3 == 0 ? "cuda" : "cpu");
     const std::string id = Call(SubmitRun, request).value().id();
+    // A cancelled run gives up its request id.
+    if (submitted_.contains(number) && runs_[submitted_[number]].cancelled) {
+      ASSERT_NE(id, submitted_[number]);
+      submitted_.erase(number);
+    }
     const auto [known, fresh] = submitted_.try_emplace(number, id);
     ASSERT_EQ(id, known->second);
     if (!fresh) return;

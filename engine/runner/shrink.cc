@@ -1,29 +1,9 @@
-#include "engine/runner/sizes.h"
-
-#include <algorithm>
-#include <cmath>
+#include "engine/runner/shrink.h"
 
 #include "absl/strings/str_cat.h"
+#include "engine/runner/size_sweep.h"
 
 namespace gradgate {
-
-void Forecast::Observe(int64_t size, double cost) {
-  const double next = std::max(1.0, static_cast<double>(size));
-  if (cost_ > 0 && cost > 0 && next > 1.5 * size_) {
-    exponent_ = std::max(1.0, std::log(cost / cost_) / std::log(next / size_));
-  }
-  size_ = next;
-  cost_ = cost;
-}
-
-double Forecast::At(int64_t size) const {
-  return cost_ * std::pow(static_cast<double>(size) / size_, exponent_);
-}
-
-double Forecast::AtWorst(int64_t size) const {
-  const double ratio = static_cast<double>(size) / size_;
-  return std::max(At(size), exponent_ > 1.2 ? cost_ * ratio * ratio : 0);
-}
 
 Shrunk Shrink(Sizes failing, const std::vector<NamedSize>& free,
               const std::function<std::optional<bool>(const Sizes&)>& fails) {
