@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "engine/boundary/array.h"
@@ -41,6 +42,8 @@ struct GraphFacts {
   // A node refuses to be differentiated, as once_differentiable's does. Asking for the gradient of
   // chosen inputs skips such a node without an error.
   bool refuses_backward = false;
+  // There is a cast, or a custom Function, which may hide one.
+  bool may_cast = false;
   // Re-entrant checkpointing is used, which only PullBackIntoLeaves can go through.
   bool reentrant = false;
   // TorchScript has fused some nodes. Their backward drops tangents without an error.
@@ -61,6 +64,17 @@ struct WorkCount {
 class Scope {
  public:
   virtual ~Scope() = default;
+};
+
+// The types that some code used besides those of its arguments.
+struct InnerTypes {
+  // It made float32 from float64.
+  bool float32 = false;
+  // The type that autocast made it compute in.
+  std::optional<Dtype> autocast;
+  // Makes other code, in a wider type, get the constants that this got for its own type, such as
+  // machine epsilon. Empty if it asked for none.
+  std::function<std::unique_ptr<Scope>()> same_constants;
 };
 
 class Framework {
@@ -98,8 +112,9 @@ class Framework {
   // Nodes before `first_node` count as older.
   virtual GraphFacts InspectGraph(const Arrays& outputs, uint64_t first_node) = 0;
 
-  // Runs `work`, more slowly than usual. It must not throw.
+  // These two run `work`, more slowly than usual.
   virtual WorkCount CountWork(const std::function<void()>& work) = 0;
+  virtual InnerTypes ObserveTypes(const std::function<void()>& work) = 0;
 
   // Seeds the CPU's generator, and the device's.
   virtual void Seed(const Device& device, uint64_t seed) = 0;
@@ -112,8 +127,15 @@ class Framework {
   // Random tensors of the type `wide` are drawn in `narrow` and then converted. A float64 run so
   // gets the same masks and noise as the run that it is compared with.
   [[nodiscard]] virtual std::unique_ptr<Scope> DrawNarrowly(Dtype wide, Dtype narrow) = 0;
-  // Such draws are multiplied by `factor`. A threshold is rounded in the narrow type too, so a draw
-  // may fall on its other side there; this shows which ones could.
+  // Operators compute in float64 where they are asked for float32.
+  [[nodiscard]] virtual std::unique_ptr<Scope> WidenInside() = 0;
+  // Each operator's float64 results get a random relative error of up to `roundoff`; except for an
+  // addition that follows `longest_chain` others.
+  [[nodiscard]] virtual std::unique_ptr<Scope> RoundEachOperator(double roundoff,
+                                                                 int64_t longest_chain,
+                                                                 uint64_t seed) = 0;
+  // Narrow draws are multiplied by `factor`. A threshold is rounded in the narrow type too, so a
+  // draw may fall on its other side there; this shows which ones could.
   [[nodiscard]] virtual std::unique_ptr<Scope> ScaleNarrowDraws(double factor) = 0;
 };
 

@@ -45,15 +45,19 @@ struct Input {
   ArrayPtr source;
   // The function uses `source` directly, as through a closure, so each call's values are put there.
   bool pinned = false;
+  // It requires grad, but its gradient is cut on purpose.
+  bool cut = false;
 };
 
 // Enters what a call with these arguments needs, until the result is destroyed.
 using Surrounding = std::function<std::unique_ptr<Scope>(const Arrays& arguments)>;
 
-struct ResultNames {
-  std::vector<std::string> tensors;
-  // The floating-point numbers that are no tensors.
-  std::vector<std::string> numbers;
+// Names, from what a function's first call showed.
+struct FirstCallNames {
+  // Of the result's tensors, and of its floating-point numbers that are no tensors.
+  std::vector<std::string> tensors, numbers;
+  // Of the framework's options that make a gradient a surrogate. They are turned off.
+  std::vector<std::string> surrogates;
 };
 
 // The error that a function has by design, in its values and in its derivatives.
@@ -78,9 +82,14 @@ struct Instance {
   bool is_derivative = false;
   Accuracy accuracy;
   // Valid after the function's first call. May be empty.
-  std::function<ResultNames()> result_names;
+  std::function<FirstCallNames()> first_call;
   // For a backward, which may run parts of forward again. May be empty.
   Surrounding during_backward;
+  // Calls the function, and then holds at those values whatever the gradient is meant not to flow
+  // through. For finite differences. May be empty.
+  Surrounding holding_cuts;
+  // The names of the inputs that it may write to; and `grad_output` and `output`.
+  std::set<std::string> overwrites;
   // Why a tensor that it uses and that requires grad cannot be varied. Set by Bind.
   std::string unreachable;
   // The work of one call, for timing. Zero: not stated.

@@ -1,6 +1,7 @@
 // purity: a call changes none of its arguments behind autograd, and shares no state with another.
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "engine/boundary/errors.h"
 #include "engine/checks/checks.h"
 #include "engine/checks/shared/comparison.h"
@@ -39,6 +40,7 @@ class PurityCheck {
       : point_(point),
         subject_(point.subject()),
         inputs_(subject_.instance().inputs),
+        overwrites_(subject_.instance().overwrites),
         random_(point.RandomFor(kPurpose)),
         sample_(Comparison::SampleAt(point, numeric::Direction::kReverse, random_)),
         comparison_(point, subject_, sample_, random_.Next()) {}
@@ -69,36 +71,55 @@ class PurityCheck {
       // A module may update its own state.
       const bool own = inputs_[i].origin == Input::Origin::kBuffer ||
                        inputs_[i].origin == Input::Origin::kParameter;
-      if (inputs_[i].origin == Input::Origin::kBuffer || !watched[i].changed()) continue;
+      if (!MustKeep(inputs_[i]) || !watched[i].changed()) continue;
       if (!watched[i].version_bumped() && inputs_[i].differentiable) {
-        return Finding::Fail(
-            absl::StrFormat("forward overwrites `%s` without a version bump", inputs_[i].name));
+        return Overwrite(
+            absl::StrFormat("forward overwrites `%s` without a version bump", inputs_[i].name),
+            inputs_[i].name);
       }
       if (!own && !inputs_[i].pinned && inputs_[i].differentiable &&
           call.arguments[i]->history() == histories[i]) {
-        return Finding::Fail(
-            absl::StrFormat("forward writes to `%s` and does not mark it dirty", inputs_[i].name));
+        return Overwrite(
+            absl::StrFormat("forward writes to `%s` and does not mark it dirty", inputs_[i].name),
+            inputs_[i].name);
       }
     }
 
     const Arrays cotangents = subject_.signature().Cotangents(sample_.w);
     watched.clear();
+    // What `overwrites` calls each.
+    std::vector<std::string> keys;
+    const auto watch = [&](const std::string& key, std::string name, const ArrayPtr& tensor) {
+      if (!tensor || overwrites_.contains(key)) return;
+      keys.push_back(key);
+      watched.emplace_back(std::move(name), tensor);
+    };
     for (size_t i = 0; i < inputs_.size(); ++i) {
-      if (inputs_[i].origin != Input::Origin::kBuffer)
-        watched.emplace_back("`" + inputs_[i].name + "`", call.arguments[i]);
+      if (MustKeep(inputs_[i]))
+        watch(inputs_[i].name, "`" + inputs_[i].name + "`", call.arguments[i]);
     }
     for (size_t k = 0; k < cotangents.size(); ++k) {
-      watched.emplace_back("the forward's " + subject_.signature().results()[k].name,
-                           call.outputs.at(k));
-      if (cotangents[k])
-        watched.emplace_back("the upstream gradient of " + subject_.signature().results()[k].name,
-                             cotangents[k]);
+      const std::string& name = subject_.signature().results()[k].name;
+      watch("output", "the forward's " + name, call.outputs.at(k));
+      watch("grad_output", "the upstream gradient of " + name, cotangents[k]);
     }
     subject_.caller().PullBack(call, cotangents);
-    for (const Watched& tensor : watched) {
-      if (tensor.changed()) return Finding::Fail("backward overwrites " + tensor.name());
+    for (size_t n = 0; n < watched.size(); ++n) {
+      if (watched[n].changed())
+        return Overwrite("backward overwrites " + watched[n].name(), keys[n]);
     }
     return {};
+  }
+
+  bool MustKeep(const Input& input) const {
+    return input.origin != Input::Origin::kBuffer && !overwrites_.contains(input.name);
+  }
+
+  Finding Overwrite(const std::string& what, const std::string& key) const {
+    std::set<std::string> all = overwrites_;
+    all.insert(key);
+    return Finding::Fail(absl::StrCat(what, "\nIf that is by design, give the Call overwrites=[\"",
+                                      absl::StrJoin(all, "\", \""), "\"]."));
   }
 
   Finding UnwrittenMemory() {
@@ -126,6 +147,8 @@ class PurityCheck {
   }
 
   Finding SecondBackward() {
+    // The first may use up what it is allowed to overwrite.
+    if (overwrites_.size() > overwrites_.count("grad_output")) return {};
     const Call call = subject_.Forward(sample_.x);
     Arrays gradients;
     try {
@@ -174,6 +197,7 @@ class PurityCheck {
   Point& point_;
   Evaluator& subject_;
   const std::vector<Input>& inputs_;
+  const std::set<std::string>& overwrites_;
   numeric::Random random_;
   const Comparison::Sample sample_;
   Comparison comparison_;

@@ -26,6 +26,13 @@ bool MayOverlap(const Array& array) {
 
 // Makes the function and its reference take arguments that `adapt` turns into their own.
 void AdaptArguments(Instance& instance, const std::function<void(Arrays&)>& adapt) {
+  for (Surrounding* surrounding : {&instance.during_backward, &instance.holding_cuts}) {
+    if (!*surrounding) continue;
+    *surrounding = [adapt, inner = *surrounding](Arrays arguments) {
+      adapt(arguments);
+      return inner(arguments);
+    };
+  }
   for (Function* function : {&instance.function, &instance.reference}) {
     if (!*function) continue;
     *function = [adapt, inner = *function](Arrays arguments) {

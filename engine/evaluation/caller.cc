@@ -43,6 +43,7 @@ Arrays Caller::FirstCall(Arrays values) {
   }
   facts_.uses_older = graph.uses_older;
   facts_.refuses_backward = graph.refuses_backward;
+  facts_.may_cast = graph.may_cast;
   facts_.reentrant = graph.reentrant;
   return std::move(call.outputs);
 }
@@ -87,6 +88,13 @@ Call Caller::Forward(Arrays values) {
   Call call = Prepare(std::move(values));
   Complete(call);
   return call;
+}
+
+std::unique_ptr<Scope> Caller::HoldCuts(Arrays values) {
+  const Call call = Prepare(std::move(values));
+  Count(context_.counts->forward);
+  framework_.Seed(signature_.device(), context_.seed);
+  return Guarded<ForwardRaised>([&] { return instance_.holding_cuts(call.arguments); });
 }
 
 Arrays Caller::ForwardWithoutGrad(Arrays values) {

@@ -40,7 +40,7 @@ struct CallFacts {
   // Leaves that it used and was not given.
   Arrays captured;
   // As in GraphFacts.
-  bool uses_older = false, refuses_backward = false, reentrant = false;
+  bool uses_older = false, refuses_backward = false, may_cast = false, reentrant = false;
 };
 
 // One call, with its graph.
@@ -66,6 +66,8 @@ class Caller {
   Call Prepare(Arrays values, std::optional<size_t> only = {});
   // Each value of `draws` gives other random numbers.
   void Complete(Call& call, uint64_t draws = 0);
+  // See Instance::holding_cuts.
+  std::unique_ptr<Scope> HoldCuts(Arrays values);
   // As in inference: grad mode is off, and no input requires grad.
   Arrays ForwardWithoutGrad(Arrays values);
 

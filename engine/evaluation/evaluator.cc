@@ -13,8 +13,8 @@ Evaluator::Evaluator(Instance instance, Options options)
   for (const size_t i : signature_.varied()) varied.push_back(instance_.inputs[i].value);
   x_ = signature_.FlattenX(std::move(varied));
   Arrays outputs = caller_.FirstCall(signature_.Values(x_));
-  if (options_.outputs.names.empty() && instance_.result_names)
-    options_.outputs.names = instance_.result_names().tensors;
+  if (options_.outputs.names.empty() && instance_.first_call)
+    options_.outputs.names = instance_.first_call().tensors;
   signature_.DescribeOutputs(outputs, options_.outputs);
   y_ = signature_.FlattenY(std::move(outputs));
 }
@@ -26,6 +26,7 @@ Pushed Evaluator::PushForward(const Vector& x, const Vector& u) {
 numeric::Vector Evaluator::Evaluate(const Vector& x, const Vector& u, double step) {
   Arrays outputs;
   try {
+    const auto held = instance_.holding_cuts ? caller_.HoldCuts(signature_.Values(x)) : nullptr;
     outputs = caller_.Forward(signature_.Values(x, u, step)).outputs;
   } catch (const ForwardRaised&) {
     outputs.clear();

@@ -22,6 +22,13 @@ Function Within(Surrounding surrounding, Function function) {
 
 void Surround(Instance& instance, const Surrounding& surrounding) {
   instance.function = Within(surrounding, std::move(instance.function));
+  if (instance.holding_cuts) {
+    // Only its own call is surrounded. The later ones are already.
+    instance.holding_cuts = [surrounding, own = instance.holding_cuts](const Arrays& arguments) {
+      const auto entered = surrounding(arguments);
+      return own(arguments);
+    };
+  }
   instance.during_backward = [surrounding,
                               own = instance.during_backward](const Arrays& arguments) {
     auto both = std::make_unique<Nested>();

@@ -45,8 +45,8 @@ void Conclude(v1::Verdict verdict, std::string_view message, v1::Result& result)
 
 }  // namespace
 
-Executor::Executor(FileLoader load_file, ProgressListener listener)
-    : library_(std::move(load_file)), listener_(std::move(listener)), timings_(PyTorch()) {}
+Executor::Executor(Loaders loaders, ProgressListener listener)
+    : library_(std::move(loaders)), listener_(std::move(listener)), timings_(PyTorch()) {}
 
 v1::ExecutorReply Executor::Answer(const v1::ExecutorRequest& request) {
   v1::ExecutorReply reply;

@@ -12,7 +12,7 @@ namespace gradgate {
 
 class Executor {
  public:
-  Executor(FileLoader load_file, ProgressListener listener);
+  Executor(Loaders loaders, ProgressListener listener);
 
   v1::ExecutorReply Answer(const v1::ExecutorRequest& request);
 

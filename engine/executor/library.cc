@@ -14,6 +14,10 @@
 namespace gradgate {
 namespace {
 
+bool IsSample(const Selector& selector) {
+  return selector.kind == Selector::Kind::kCatalog && selector.subject.starts_with("torch:");
+}
+
 template <typename Range>
 std::vector<std::string> Strings(Range range) {
   return {range.begin(), range.end()};
@@ -37,6 +41,13 @@ absl::Status Library::SetUp(const v1::ExecutorRequest::Setup& setup) {
 }
 
 absl::StatusOr<std::vector<Subject>> Library::Load(const Selector& selector) const {
+  if (IsSample(selector)) {
+    try {
+      return loaders_.samples(selector.subject);
+    } catch (const std::exception& error) {
+      return absl::InternalError(absl::StrCat("cannot load PyTorch's samples: ", Describe(error)));
+    }
+  }
   if (selector.kind == Selector::Kind::kCatalog) return Catalog();
   if (selector.kind == Selector::Kind::kOperator) {
     const auto& inputs = setup_.options().inputs();
@@ -46,7 +57,7 @@ absl::StatusOr<std::vector<Subject>> Library::Load(const Selector& selector) con
   }
 
   try {
-    return load_file_(setup_.files().at(selector.file));
+    return loaders_.file(setup_.files().at(selector.file));
   } catch (const std::exception& error) {
     return absl::InternalError(
         absl::StrCat("cannot import ", selector.file, ": ", Describe(error)));
@@ -54,8 +65,9 @@ absl::StatusOr<std::vector<Subject>> Library::Load(const Selector& selector) con
 }
 
 absl::StatusOr<const Library::Subjects*> Library::SubjectsFor(const Selector& selector) {
-  const std::string key =
-      selector.kind == Selector::Kind::kOperator ? "op:" + selector.subject : selector.file;
+  const std::string key = selector.kind == Selector::Kind::kOperator ? "op:" + selector.subject
+                          : IsSample(selector)                       ? selector.subject
+                                                                     : selector.file;
   if (!loaded_.contains(key)) {
     ASSIGN_OR_RETURN(std::vector<Subject> subjects, Load(selector));
     Subjects& known = loaded_[key];

@@ -15,6 +15,13 @@ namespace gradgate {
 
 // The subjects of a Python file, named without the file. Throws what the import raises.
 using FileLoader = std::function<std::vector<Subject>(const std::string& path)>;
+// The subjects of PyTorch's own tests. Only those that match `pattern` need have their cases.
+using SampleLoader = std::function<std::vector<Subject>(const std::string& pattern)>;
+
+struct Loaders {
+  FileLoader file;
+  SampleLoader samples;
+};
 
 class Library {
  public:
@@ -25,7 +32,7 @@ class Library {
     std::vector<const Case*> cases;
   };
 
-  explicit Library(FileLoader load_file) : load_file_(std::move(load_file)) {}
+  explicit Library(Loaders loaders) : loaders_(std::move(loaders)) {}
 
   // Begins a run: enters its folder and loads its shared libraries. Fails as Find does.
   absl::Status SetUp(const v1::ExecutorRequest::Setup& setup);
@@ -39,9 +46,9 @@ class Library {
   absl::StatusOr<const Subjects*> SubjectsFor(const Selector& selector);
   absl::StatusOr<std::vector<Subject>> Load(const Selector& selector) const;
 
-  const FileLoader load_file_;
+  const Loaders loaders_;
   v1::ExecutorRequest::Setup setup_;
-  // By file or operator; the catalogue's key is empty.
+  // By file, operator or pattern of samples; the catalogue's key is empty.
   std::map<std::string, Subjects> loaded_;
 };
 

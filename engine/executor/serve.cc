@@ -73,7 +73,7 @@ void Send(const v1::ExecutorReply& reply) {
 
 }  // namespace
 
-void Serve(FileLoader load_file, const std::string& torch_version) {
+void Serve(Loaders loaders, const std::string& torch_version) {
   PrepareProcess();
   v1::ExecutorReply ready;
   ready.mutable_ready()->set_torch_build(torch_version);
@@ -87,7 +87,7 @@ void Serve(FileLoader load_file, const std::string& torch_version) {
   }
   Send(ready);
 
-  Executor executor(std::move(load_file), [](const Progress& progress) {
+  Executor executor(std::move(loaders), [](const Progress& progress) {
     v1::ExecutorReply reply;
     reply.set_stage(progress.stage);
     reply.mutable_swept_sizes()->insert(progress.swept_sizes.begin(), progress.swept_sizes.end());

@@ -8,6 +8,6 @@
 namespace gradgate {
 
 // Answers requests on kExecutorSocket until the worker goes, and then ends the process group.
-[[noreturn]] void Serve(FileLoader load_file, const std::string& torch_version);
+[[noreturn]] void Serve(Loaders loaders, const std::string& torch_version);
 
 }  // namespace gradgate

@@ -37,15 +37,18 @@ Input InputFrom(const py::Object& description) {
               .origin = static_cast<Input::Origin>(description.Attr("origin").AsInt()),
               .differentiable = given->requires_grad(),
               .bounds = {bounds.at(0).AsDouble(), bounds.at(1).AsDouble()}};
+  input.cut = input.differentiable && description.Attr("cut").AsBool();
+  input.differentiable &= !input.cut;
   if (input.differentiable && given->history() == nullptr) input.source = given;
   return input;
 }
 
-std::function<ResultNames()> ResultNamesFrom(py::Object callable) {
+std::function<FirstCallNames()> FirstCallFrom(py::Object callable) {
   if (!callable.defined()) return nullptr;
   return [callable = std::move(callable)] {
     const py::Object names = callable();
-    return ResultNames{StringsFrom(names.Item(0)), StringsFrom(names.Item(1))};
+    return FirstCallNames{StringsFrom(names.Attr("tensors")), StringsFrom(names.Attr("numbers")),
+                          StringsFrom(names.Attr("surrogates"))};
   };
 }
 
@@ -67,8 +70,10 @@ Instance InstanceFrom(const py::Object& description) {
           .compiled = description.Attr("compiled").AsBool(),
           .is_derivative = description.Attr("is_derivative").AsBool(),
           .accuracy = {accuracy.Item(0).AsDouble(), accuracy.Item(1).AsDouble()},
-          .result_names = ResultNamesFrom(description.Attr("result_names")),
+          .first_call = FirstCallFrom(description.Attr("first_call")),
           .during_backward = SurroundingFrom(description.Attr("during_backward")),
+          .holding_cuts = SurroundingFrom(description.Attr("holding_cuts")),
+          .overwrites = SetOf(StringsFrom(description.Attr("overwrites"))),
           .flops = work.at(0),
           .bytes = work.at(1),
           .backward_flops = work.at(2),
@@ -112,6 +117,7 @@ Case CaseFrom(const py::Object& description) {
                    const Setting& setting) { return InstanceFrom(build({ToPython(setting)})); },
       .dtypes = DtypesFrom(description.Attr("dtypes")),
       .devices = SetOf(StringsFrom(description.Attr("devices"))),
+      .may_be_empty = description.Attr("may_be_empty").AsBool(),
       .checks = SetOf(StringsFrom(description.Attr("checks"))),
       .known_issues = ListFrom(description.Attr("known_issues"), KnownIssueFrom)};
   if (const py::Object raises = description.Attr("raises"); raises.defined())

@@ -16,13 +16,20 @@
 namespace gradgate {
 namespace {
 
+std::vector<Subject> SubjectsFrom(const py::Object& descriptions) {
+  std::vector<Subject> subjects;
+  for (const py::Object& subject : descriptions.Items()) subjects.push_back(SubjectFrom(subject));
+  return subjects;
+}
+
 py::Object ServeWith(const py::Objects& given) {
-  const auto load = [load = given.at(0)](const std::string& path) {
-    std::vector<Subject> subjects;
-    for (const py::Object& subject : load({path}).Items()) subjects.push_back(SubjectFrom(subject));
-    return subjects;
-  };
-  Serve(load, given.at(1).AsString());
+  Serve(
+      {.file = [load = given.at(0)](const std::string& path) { return SubjectsFrom(load({path})); },
+       .samples =
+           [](const std::string& pattern) {
+             return SubjectsFrom(py::Import("gradgate._samples", "load")({pattern}));
+           }},
+      given.at(1).AsString());
 }
 
 void RequireOk(const absl::Status& status) {
@@ -42,12 +49,9 @@ py::Object Check(const py::Objects& given) {
     request.parts.repeat_tolerance = tolerance.AsDouble();
   RequireOk(ParseChecks(StringsFrom(asked.Attr("checks")), request.options));
   request.options.set_exhaustive(asked.Attr("exhaustive").AsBool());
-  Case checked = CaseFrom(given.at(0));
-  // As torch.autograd.gradcheck does, it accepts empty tensors and integer results.
-  checked.may_be_empty = true;
   v1::Result result;
   try {
-    CheckCase(PyTorch(), checked, request, result);
+    CheckCase(PyTorch(), CaseFrom(given.at(0)), request, result);
   } catch (const Crashed& crash) {
     throw std::runtime_error(crash.message);
   }

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_format.h"
 #include "engine/numeric/exhaustive.h"
 #include "engine/numeric/pattern.h"
 #include "engine/numeric/projection.h"
+#include "engine/numeric/resolution.h"
 #include "engine/numeric/special_points.h"
 
 namespace gradgate::numeric {
@@ -15,8 +17,6 @@ namespace {
 
 using Steps = ProjectionTest::Steps;
 
-// At this resolution, an entry that is missing altogether would not be noticed.
-constexpr double kMeaningless = 1;
 // If the resolution is coarser than this, the outputs are projected in groups. Each group costs one
 // call of the derivative, so many groups are used only if the resolution is ten times coarser
 // still.
@@ -37,6 +37,8 @@ constexpr double kUnitScaleOctaves = 6;
 // The nearby point is far enough away that its finite differences do not cross the kink again.
 constexpr double kLeastNearbyDistance = 0x1p-7;
 constexpr double kNearbyDistanceInSteps = 8;
+// For a function so noisy that it needs the longest steps.
+constexpr double kFarthestDistance = 0.25;
 
 // What a smooth float64 function of this size reaches in one pass, with a margin.
 double Goal(const Site& site) {
@@ -101,7 +103,7 @@ DerivativeResult VerifyAt(const Site& site, const DerivativeOptions& options, Ra
 
 // A point close to the site, but not on its kinks. `upwards` suits functions that are defined on
 // one side only.
-Site Nearby(const Site& site, bool upwards, Random& random) {
+Site Nearby(const Site& site, bool upwards, double distance, Random& random) {
   const Vector u = site.DrawDirection(random);
   for (const Block& block : site.inputs()) {
     for (int64_t i = block.begin; i < block.end; ++i) {
@@ -109,7 +111,6 @@ Site Nearby(const Site& site, bool upwards, Random& random) {
       if (site.x[i] >= block.high) u[i] = -std::abs(u[i]);
     }
   }
-  const double distance = std::max(kLeastNearbyDistance, kNearbyDistanceInSteps * FirstStep(site));
   return {site.function, site.direction, Shifted(site.inputs(), site.x, u, distance),
           site.function->Evaluate(site.x, u, distance)};
 }
@@ -125,12 +126,15 @@ DerivativeResult VerifyDerivative(const Site& site, const DerivativeOptions& opt
   if (NothingFinite(site)) {
     return {.inconclusive = "no output is finite at these values; give the inputs bounds"};
   }
+  const double bound = ResolutionBound(site.epsilon(), options.rules.accuracy);
   bool special = false;
   DerivativeResult result = VerifyAt(site, options, random, special);
-  for (const bool upwards : {false, true}) {
-    const double enough = upwards ? kWorthGrouping : kGoalMargin * Goal(site);
+  const double near = std::max(kLeastNearbyDistance, kNearbyDistanceInSteps * FirstStep(site));
+  for (const auto& [upwards, distance, enough] :
+       {std::tuple(false, near, kGoalMargin * Goal(site)), std::tuple(true, near, kWorthGrouping),
+        std::tuple(false, kFarthestDistance, bound)}) {
     if (result.fault || !options.refine || !special || result.resolution <= enough) break;
-    const Site nearby = Nearby(site, upwards, random);
+    const Site nearby = Nearby(site, upwards, distance, random);
     if (NothingFinite(nearby)) continue;
     bool also_special = false;
     DerivativeResult there = VerifyAt(nearby,
@@ -141,13 +145,14 @@ DerivativeResult VerifyDerivative(const Site& site, const DerivativeOptions& opt
                                       random, also_special);
     if (there.fault || there.resolution < result.resolution) result = std::move(there);
   }
-  if (!result.fault && !(result.resolution < kMeaningless)) {
+  if (!result.fault && !(result.resolution < bound)) {
     result.inconclusive =
         std::isfinite(result.resolution)
             ? absl::StrFormat(
                   "the function is too noisy or too rough here: an entry could be off by %.2g "
-                  "times the typical one unseen",
-                  result.resolution)
+                  "times the typical one unseen, and a pass needs %.2g. Give the Call a reference, "
+                  "or let it take float64; or give it smaller inputs, away from its jumps",
+                  result.resolution, bound)
             : "the function or its derivative is not finite around these values; give the inputs "
               "bounds";
     result.resolution = 0;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+#include <numeric>
 
 namespace gradgate::numeric {
 namespace {
@@ -10,7 +12,12 @@ namespace {
 constexpr double kOwnRoundings = 4;
 constexpr double kMeanChanges = 8;
 constexpr double kLargestChanges = 2;
-constexpr double kPeerErrors = 3;
+constexpr double kDeviations = 6;
+// A formula that magnifies rounding more than this, beyond what the problem itself does, is
+// unstable.
+constexpr double kMostInstability = 16;
+// In 16 bits, a sum of more terms than this must be kept in float32.
+constexpr int64_t kLongestNarrowSum = 32;
 // A few terms of a result may each be flushed to zero.
 constexpr double kFlushedTerms = 4;
 // float32's slack is the square root of the longest sum over kSumPerSlack, and at least this.
@@ -21,10 +28,11 @@ constexpr double kSumPerSlack = 4;
 constexpr int kFirstDraws = 2;
 constexpr int kAllDraws = 24;
 constexpr int kNoiseDraws = 5;
+constexpr int kOperatorDraws = 6;
 // Two calls may differ by this much, or by a few roundings. It is far above what another order of
 // summing does in float32, and far below the effect of a data race.
 constexpr double kRepeatSpread = 0x1p-14;
-constexpr int kLastStage = 3;
+constexpr int kLastStage = 4;
 // Relative changes that are large enough to round differently in each type, and so small that
 // curvature does not matter. A change is also at least a few roundings of the truth's type.
 constexpr double kFloat32Probe = 0x1p-22;
@@ -74,6 +82,7 @@ RoundingModel::RoundingModel(Blocks blocks, Vector truth, Sampler sampler, Optio
                  : 1),
       spreads_(blocks_.size()) {
   for (size_t b = 0; b < blocks_.size(); ++b) {
+    if (options_.accuracy > 0) spreads_[b].typical = Measure(truth_, blocks_[b]).rms;
     if (options_.repeat) {
       spreads_[b].cancellation =
           std::max(kRepeatSpread, kOwnRoundings * options_.epsilon) * options_.terms[b];
@@ -99,10 +108,8 @@ std::optional<Deviation> RoundingModel::Compare(const Vector& actual, Range rang
       ++stage_;
       if (stage_ == 1) Draw(kFirstDraws);
       if (stage_ == 2) MeasureCancellation();
-      if (stage_ == 3) {
-        Draw(kAllDraws);
-        MeasurePeer();
-      }
+      if (stage_ == 3) MeasureOperators();
+      if (stage_ == 4) Draw(kAllDraws);
     }
   }
   return std::nullopt;
@@ -186,12 +193,25 @@ void RoundingModel::MeasureCancellation() {
   }
 }
 
-void RoundingModel::MeasurePeer() {
-  const std::optional<Vector> peer = options_.peer ? options_.peer() : std::nullopt;
-  if (!peer) return;
-  const Vector error =
-      Vector::Generate(truth_.size(), [&](int64_t k) { return (*peer)[k] - truth_[k]; });
-  for (size_t b = 0; b < blocks_.size(); ++b) spreads_[b].peer = Measure(error, blocks_[b]).largest;
+void RoundingModel::MeasureOperators() {
+  if (!options_.rounded) return;
+  const int64_t longest_chain =
+      options_.epsilon > kFloat32Epsilon ? kLongestNarrowSum : std::numeric_limits<int64_t>::max();
+  const Vector variance(truth_.size(), 0);
+  for (int draw = 0; draw < kOperatorDraws; ++draw) {
+    const Vector change = options_.rounded(random_.Next(), roundoff_, longest_chain);
+    for (int64_t k = 0; k < change.size(); ++k) {
+      if (std::isfinite(change[k])) variance[k] += change[k] * change[k] / kOperatorDraws;
+    }
+  }
+  for (size_t b = 0; b < blocks_.size(); ++b) {
+    const Block& block = blocks_[b];
+    spreads_[b].zero = TrulyZero(b);
+    spreads_[b].operators =
+        std::accumulate(variance.begin() + block.begin, variance.begin() + block.end, 0.0) /
+        static_cast<double>(std::max<int64_t>(block.size(), 1));
+  }
+  variance_ = variance;
 }
 
 double RoundingModel::Allowance(size_t block, int64_t position) const {
@@ -200,9 +220,17 @@ double RoundingModel::Allowance(size_t block, int64_t position) const {
   const double rounding =
       kOwnRoundings * std::max(roundoff_, format.epsilon / 2) * std::abs(truth_[position]);
   const double envelope = draws_ > 0 ? envelope_[position] : 0;
+  // A few draws know one element's spread poorly, so its tensor's is added.
+  const double sigma =
+      variance_.size() == 0 ? 0 : std::sqrt(variance_[position] + spread.operators);
+  // No formula is stable relative to a tensor that is truly zero.
+  const double operators =
+      spread.zero ? sigma : std::min(sigma, kMostInstability * (rounding + spread.mean + envelope));
+  const double claimed =
+      options_.accuracy * (std::abs(truth_[position]) + spread.typical) + options_.negligible;
   return slack_ * (rounding + kMeanChanges * spread.mean + kLargestChanges * envelope +
                    spread.cancellation) +
-         spread.summing + kPeerErrors * spread.peer + kFlushedTerms * format.tiny;
+         spread.summing + kDeviations * operators + claimed + kFlushedTerms * format.tiny;
 }
 
 bool RoundingModel::Outside(const Vector& actual, size_t block, int64_t position) const {
@@ -268,17 +296,33 @@ double RoundingModel::Error(const Vector& actual, Range range) const {
   return worst;
 }
 
+std::optional<Deviation> RoundingModel::BeyondBound(const Vector& actual, Range range,
+                                                    double bound) const {
+  for (size_t b = 0; b < blocks_.size(); ++b) {
+    if (!Within(blocks_[b], range)) continue;
+    const double typical = Typical(b);
+    const double unmeasurable = slack_ * spreads_[b].cancellation + options_.negligible +
+                                kFlushedTerms * blocks_[b].format.tiny;
+    for (int64_t k = blocks_[b].begin; k < blocks_[b].end; ++k) {
+      const double limit = bound * (std::abs(truth_[k]) + typical) + unmeasurable;
+      if (std::isfinite(actual[k]) && std::abs(actual[k] - truth_[k]) > limit)
+        return Deviation{k, actual[k], truth_[k], limit, 1};
+    }
+  }
+  return std::nullopt;
+}
+
 double RoundingModel::Resolution(Range range) {
   Draw(kFirstDraws);
   stage_ = std::max(stage_, 1);
   double worst = 0;
   for (size_t b = 0; b < blocks_.size(); ++b) {
     if (!Within(blocks_[b], range)) continue;
-    double largest = 0;
+    const double typical = Typical(b);
     for (int64_t k = blocks_[b].begin; k < blocks_[b].end; ++k) {
-      if (std::isfinite(Allowance(b, k))) largest = std::max(largest, Allowance(b, k));
+      const double relative = Allowance(b, k) / (std::abs(truth_[k]) + typical);
+      if (std::isfinite(relative)) worst = std::max(worst, relative);
     }
-    worst = std::max(worst, largest / Typical(b));
   }
   // The terms not yet measured would add about as much again.
   return stage_ == kLastStage ? worst : 2 * worst;

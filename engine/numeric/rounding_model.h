@@ -1,9 +1,10 @@
 // Compares computed values with true ones, allowing for the rounding of a correct implementation.
 // With u the unit roundoff and δ the change that a rounding-sized change of the inputs makes:
-//   allowance = slack · (4u·|true| + 8·mean|δ| + 2·max|δ| + cancellation) + 3·(a peer's error).
-// The mean is over the tensor and the maximum over draws. The terms are measured in that order, and
-// only while some value is still outside, so values that agree closely cost no call.
-// Not thread-safe.
+//   allowance = slack · (4u·|true| + 8·mean|δ| + 2·max|δ| + cancellation) + 6·σ.
+// σ is the spread that rounding each operator's results gives, but at most 16 times the spread of
+// δ. The mean is over the tensor and the maximum over draws. The terms are measured in that order,
+// and only while some value is still outside, so values that agree closely cost no call. Not
+// thread-safe.
 #pragma once
 
 #include <functional>
@@ -49,8 +50,12 @@ class RoundingModel {
     // The truth is just another call, so nothing is sampled: that would allow whatever varies
     // between calls.
     bool repeat = false;
-    // The same values from another implementation that is taken to be correct, if there is one.
-    std::function<std::optional<Vector>()> peer;
+    // The change that an error of up to `roundoff` in each input and in each operator's results
+    // makes. See Framework::RoundEachOperator. May be empty, or return nothing.
+    std::function<Vector(uint64_t seed, double roundoff, int64_t longest_chain)> rounded;
+    // What the subject claims: a fraction of the value plus the typical one, and an absolute error.
+    double accuracy = 0;
+    double negligible = 0;
     // The measured computation itself, whose noise counts if its type is float64.
     Sampler own;
   };
@@ -65,14 +70,21 @@ class RoundingModel {
   // Where Compare found that block to be outside.
   std::vector<Region> WrongRegions(const Vector& actual, size_t block) const;
 
-  // The largest difference, and the largest allowance, over each tensor's typical size.
+  // The largest difference over each tensor's typical size.
   double Error(const Vector& actual, Range range) const;
+
+  // A difference above `bound` times the sum of the true value and its tensor's typical one, in
+  // `allowance`. Rounding may explain it, but then it could as well hide a fault. What is left of
+  // terms that cancel is not counted.
+  std::optional<Deviation> BeyondBound(const Vector& actual, Range range, double bound) const;
+
+  // The largest allowance, relative to that same sum.
   double Resolution(Range range);
 
  private:
   void Draw(int draws);
   void MeasureCancellation();
-  void MeasurePeer();
+  void MeasureOperators();
   double Allowance(size_t block, int64_t position) const;
   bool Outside(const Vector& actual, size_t block, int64_t position) const;
   bool TrulyZero(size_t block) const;
@@ -86,7 +98,9 @@ class RoundingModel {
     double jumps = 0;    // Elements a draw moves far beyond the mean, as at a kink or a tie.
     double cancellation = 0;
     double summing = 0;
-    double peer = 0;
+    double operators = 0;  // The mean of σ².
+    double typical = 0;
+    bool zero = false;
   };
 
   const Blocks blocks_;
@@ -102,6 +116,8 @@ class RoundingModel {
   std::vector<Spread> spreads_;
   // For each element, the maximum of |δ| over the draws.
   Vector envelope_;
+  // For each element, σ². Empty until it is measured.
+  Vector variance_;
 };
 
 }  // namespace gradgate::numeric

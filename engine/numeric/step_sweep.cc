@@ -104,7 +104,7 @@ bool Jumps(const Site& site, const Vector& u, const Vector& v, double top, doubl
 }  // namespace
 
 StepSweep::StepSweep(const Site& site, const Vector& u, const Vector& v,
-                     const Background& background) {
+                     const Background& background, double longest_step) {
   const double input_epsilon = CoarsestEpsilon(site.inputs());
   const double y_size = std::sqrt(Dot(site.y, v, v.all()).term_squares);
   const double output_rounding = CoarsestEpsilon(site.outputs()) * y_size;
@@ -143,14 +143,22 @@ StepSweep::StepSweep(const Site& site, const Vector& u, const Vector& v,
   }
   for (std::vector<Estimate>* estimates : {&estimates_, &lefts, &rights})
     CrossCheck(*estimates, ratio);
+  for (std::vector<Estimate>* estimates : {&estimates_, &lefts, &rights}) {
+    for (Estimate& estimate : *estimates) {
+      if (estimate.step > longest_step) estimate.error = kInfinity;
+    }
+  }
   steps_ = estimates_.size();
   central_ = Best(estimates_, background.noise);
   left_ = Best(lefts, kOneSidedNoise * background.noise);
   right_ = Best(rights, kOneSidedNoise * background.noise);
   // At a step of a quantised function only one one-sided difference is valid, so keep both.
+  // In a narrow type, a small step may also be rounded away inside the function.
+  const bool rounded_away = input_epsilon >= kFloat32Epsilon && central_.flat;
   for (const std::vector<Estimate>* side : {&lefts, &rights}) {
-    std::ranges::copy_if(*side, std::back_inserter(estimates_),
-                         [&](const Estimate& estimate) { return estimate.step < central_.step; });
+    std::ranges::copy_if(*side, std::back_inserter(estimates_), [&](const Estimate& estimate) {
+      return rounded_away || estimate.step < central_.step;
+    });
   }
   const double v_size = std::sqrt(Dot(v, v, v.all()).sum);
   if (Jumps(site, u, v, top, bottom)) central_ = left_ = right_ = Estimate();

@@ -31,7 +31,9 @@ struct Estimate {
 
 class StepSweep {
  public:
-  StepSweep(const Site& site, const Vector& u, const Vector& v, const Background& background = {});
+  // Steps over `longest_step` are no evidence.
+  StepSweep(const Site& site, const Vector& u, const Vector& v, const Background& background = {},
+            double longest_step = kInfinity);
 
   const Estimate& central() const { return central_; }
   // One for each step, the largest first.

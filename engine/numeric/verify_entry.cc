@@ -136,6 +136,41 @@ double KinkSize(const Site& site, const Vector& held, const Vector& v, Random& r
   return size;
 }
 
+// The longest step over which the analytic slope stays on one piece of the function: it changes by
+// less than `gap`. Infinite if every step that the sweep relied on does. Also if none does, as when
+// the derivative is wrong at just this point.
+double StepWithinPiece(const Site& site, const Vector& u, const Vector& v, const StepSweep& sweep,
+                       double analytic, double gap) {
+  const double relied_on = std::max({sweep.central().step, sweep.left().step, sweep.right().step});
+  const auto stays = [&](double step) {
+    Site moved = site;
+    moved.x = Shifted(site.inputs(), site.x, u, step);
+    const Vector there = site.function->Evaluate(site.x, u, step);
+    return Measure(there, there.all()).non_finite == there.size() ||
+           std::abs(AnalyticSlope(moved, u, v).sum - analytic) < gap;
+  };
+  bool crossed = false;
+  for (const Estimate& estimate : sweep.centrals()) {
+    if (estimate.step > relied_on) continue;
+    if (stays(2 * estimate.step) && stays(-2 * estimate.step))
+      return crossed ? estimate.step : kInfinity;
+    crossed = true;
+  }
+  return kInfinity;
+}
+
+// The site with the inputs that equal input `i` moved slightly apart. Nothing if there are none, or
+// if they are zeros, which a fault may need.
+std::optional<Site> WithTiesBroken(const Site& site, int64_t i, Random& random) {
+  constexpr double kDistance = 0x1p-20;
+  if (site.x[i] == 0 || std::ranges::count(site.x, site.x[i]) == 1) return std::nullopt;
+  const Vector along = RelativeDirection(site, random);
+  for (int64_t k = 0; k < along.size(); ++k) along[k] *= k != i && site.x[k] == site.x[i] ? 1 : 0;
+  const double step = std::max(kDistance, kRoundingInEpsilons * CoarsestEpsilon(site.inputs()));
+  return Site{site.function, site.direction, Shifted(site.inputs(), site.x, along, step),
+              site.function->Evaluate(site.x, along, step)};
+}
+
 std::pair<int64_t, int64_t> FirstAndCount(const Vector& vector) {
   const auto set = [](double element) { return element != 0; };
   return {std::ranges::find_if(vector, set) - vector.begin(), std::ranges::count_if(vector, set)};
@@ -174,7 +209,7 @@ EntryResult VerifyEntry(const Site& site, Vector u, const Vector& v, const Entry
     u[first] = std::copysign(std::max(std::abs(u[first]), scale), u[first]);
   }
   const Product analytic = AnalyticSlope(site, u, v);
-  const StepSweep sweep(site, u, v, options.background);
+  const StepSweep sweep(site, u, v, options.background, options.longest_step);
   // Along several inputs at once, a correct subgradient need not lie between the one-sided slopes.
   if (sweep.kinked() && (options.rules.kinks == Kinks::kSkipped || inputs_moved > 1)) return {};
 
@@ -199,6 +234,19 @@ EntryResult VerifyEntry(const Site& site, Vector u, const Vector& v, const Entry
     excess -= inputs_moved > 1 && kink > 0 ? kInfinity : kKinkMargin * kink;
   }
   if (!(excess > 0)) return {};
+  // In the middle of a three-way tie, both one-sided slopes agree and a right gradient differs.
+  if (inputs_moved == 1 && !options.ties_kept && !sweep.kinked()) {
+    EntryOptions apart = options;
+    apart.ties_kept = true;
+    const std::optional<Site> untied = WithTiesBroken(site, first, random);
+    if (untied && !VerifyEntry(*untied, u, v, apart, random).fault) return {};
+  }
+  if (options.longest_step == kInfinity) {
+    EntryOptions nearer = options;
+    nearer.longest_step =
+        StepWithinPiece(site, u, v, sweep, analytic.sum, std::abs(analytic.sum - middle) / 2);
+    if (nearer.longest_step < kInfinity) return VerifyEntry(site, u, v, nearer, random);
+  }
   Fault fault = FaultAlong(site, u, v, analytic.sum, middle, radius);
   fault.kinked = sweep.kinked();
   for (const Estimate& estimate : sweep.centrals()) {

@@ -70,6 +70,8 @@ struct EntryOptions {
   Background background;
   // u moves tied inputs together, so the kinks between them do not matter.
   bool ties_kept = false;
+  // A longer step changes a discrete choice, such as an order or a mask.
+  double longest_step = kInfinity;
 };
 
 // Compares the analytic v·J·u with a StepSweep.

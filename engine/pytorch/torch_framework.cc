@@ -13,6 +13,23 @@ constexpr int64_t kLeastTaken = 1 << 14;
 const py::Object& Autograd(py::Name name) { return py::Import("gradgate._autograd", name); }
 const py::Object& Generators(py::Name name) { return py::Import("gradgate._generators", name); }
 
+const py::Object& Twins(py::Name name) { return py::Import("gradgate._twins", name); }
+
+// Returns `runner(work)`. What `work` throws does not pass through Python, and so keeps its type.
+py::Object RunIn(const py::Object& runner, const std::function<void()>& work) {
+  std::exception_ptr thrown;
+  py::Object result = runner({py::Function([&](const py::Objects&) {
+    try {
+      work();
+    } catch (...) {
+      thrown = std::current_exception();
+    }
+    return py::Object();
+  })});
+  if (thrown) std::rethrow_exception(thrown);
+  return result;
+}
+
 struct GradScope final : Scope, GradMode {
   using GradMode::GradMode;
 };
@@ -102,17 +119,25 @@ class TorchFramework final : public Framework {
             .custom_leaves = Wrap(TensorsOf(facts.Attr("custom_leaves"))),
             .uses_older = facts.Attr("uses_older").AsBool(),
             .refuses_backward = facts.Attr("refuses_backward").AsBool(),
+            .may_cast = facts.Attr("may_cast").AsBool(),
             .reentrant = facts.Attr("reentrant").AsBool(),
             .scripted = facts.Attr("scripted").AsBool()};
   }
 
   WorkCount CountWork(const std::function<void()>& work) override {
-    const py::Object body = py::Function([&](const py::Objects&) {
-      work();
-      return py::Object();
-    });
-    const Ints counts = py::Import("gradgate._work", "count")({body}).AsInts();
+    const Ints counts = RunIn(py::Import("gradgate._work", "count"), work).AsInts();
     return {counts.at(0), counts.at(1), counts.at(2), counts.at(3)};
+  }
+
+  InnerTypes ObserveTypes(const std::function<void()>& work) override {
+    const py::Object found = RunIn(Twins("observe"), work), autocast = found.Attr("autocast");
+    InnerTypes types{.float32 = found.Attr("float32").AsBool()};
+    if (autocast.defined()) types.autocast = autocast.AsDtype();
+    if (found.Attr("has_constants").AsBool())
+      types.same_constants = [found] {
+        return std::make_unique<Entered>(found.Method("same_constants"));
+      };
+    return types;
   }
 
   // A seed of 2^63 or more reaches Python as a negative number, which PyTorch reads back as it was.
@@ -138,6 +163,15 @@ class TorchFramework final : public Framework {
   std::unique_ptr<Scope> DrawNarrowly(Dtype wide, Dtype narrow) override {
     return std::make_unique<Entered>(
         Generators("drawn_narrowly")({RealType(wide), RealType(narrow)}));
+  }
+
+  std::unique_ptr<Scope> WidenInside() override {
+    return std::make_unique<Entered>(Twins("widened")());
+  }
+
+  std::unique_ptr<Scope> RoundEachOperator(double roundoff, int64_t longest_chain,
+                                           uint64_t seed) override {
+    return std::make_unique<Entered>(Twins("rounded")({roundoff, longest_chain, seed}));
   }
 
   std::unique_ptr<Scope> ScaleNarrowDraws(double factor) override {

@@ -96,6 +96,27 @@ void SaveTensors(Framework& framework, const std::map<std::string, ArrayPtr>& te
   }
 }
 
+// If only derivatives that training does not use are wrong, says how to claim the rest alone.
+void HintAtChecks(v1::Result& result) {
+  std::vector<std::string> passed;
+  v1::CheckResult* last = nullptr;
+  for (v1::CheckResult& check : *result.mutable_checks()) {
+    if (check.verdict() == v1::VERDICT_PASS) passed.push_back(Name(check.kind()));
+    if (check.verdict() != v1::VERDICT_FAIL) continue;
+    if (std::ranges::find(kChecks, check.kind(), &CheckEntry::kind)->reach !=
+        CheckEntry::kSmallSizes)
+      return;
+    last = &check;
+  }
+  if (last == nullptr || !std::ranges::contains(passed, Name(v1::CHECK_GRADIENT))) return;
+  // A float64 result has no precision check, and the case's other dtypes do.
+  if (!std::ranges::contains(passed, Name(v1::CHECK_PRECISION)))
+    passed.push_back(Name(v1::CHECK_PRECISION));
+  absl::StrAppend(last->mutable_message(),
+                  "\nIf it does not claim this derivative, give the case checks=[\"",
+                  absl::StrJoin(passed, "\", \""), "\"].");
+}
+
 void Skip(const std::string& reason, v1::Result& result) {
   result.set_verdict(v1::VERDICT_SKIPPED);
   result.set_message(reason);
@@ -150,6 +171,7 @@ bool CheckAccepted(Framework& framework, const Case& checked, const CheckRequest
     *result.add_checks() = std::move(outcome.result);
   }
   *result.mutable_coverage() = coverage.ToProto();
+  HintAtChecks(result);
   Conclude(known, result);
   return has_modes;
 }

@@ -1,6 +1,7 @@
 #include "engine/runner/coverage.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "common/text.h"
@@ -33,10 +34,10 @@ void Coverage::AddTensors(const Evaluator& declared, bool gradients) {
   if (!gradients) return;
   for (const numeric::Block& block : declared.inputs()) covered_.add_inputs(Tail(block.name));
 
-  std::vector<std::string> constant, detached;
+  std::vector<std::string> constant, cut, detached;
   for (const Input& input : declared.instance().inputs) {
     if (!input.differentiable && input.value->inexact() && input.origin != Input::Origin::kBuffer)
-      constant.push_back(input.name);
+      (input.cut ? cut : constant).push_back(input.name);
   }
   for (size_t k = 0; k < signature.results().size(); ++k) {
     if (IsInexact(signature.result_types()[k].dtype) &&
@@ -44,11 +45,14 @@ void Coverage::AddTensors(const Evaluator& declared, bool gradients) {
       detached.push_back(signature.results()[k].name);
   }
   const Instance& instance = declared.instance();
-  const auto numbers =
-      instance.result_names ? instance.result_names().numbers : std::vector<std::string>();
+  const FirstCallNames names = instance.first_call ? instance.first_call() : FirstCallNames();
   if (!constant.empty()) LeaveOut("gradient of " + NamesText(constant), "does not require grad");
   if (!detached.empty()) LeaveOut("gradient through " + NamesText(detached), "detached");
-  if (!numbers.empty()) LeaveOut(NamesText(numbers), "a Python number, not a tensor");
+  if (!cut.empty()) LeaveOut("gradient of " + NamesText(cut), "stop_gradient names it");
+  if (!names.numbers.empty()) LeaveOut(NamesText(names.numbers), "a Python number, not a tensor");
+  for (const std::string& option : std::set(names.surrogates.begin(), names.surrogates.end()))
+    LeaveOut(option,
+             "by design it makes an embedding's gradient no derivative, so it is turned off");
 }
 
 void Coverage::AddPoint(const Location& location) {

@@ -53,7 +53,7 @@ TwinSource PointFactory::TwinsOf(const Setting& setting) {
     });
     return Bound(std::move(instance))->instance();
   };
-  return {accepts, rebuild};
+  return {.accepts = accepts, .rebuild = rebuild, .observed = observed_};
 }
 
 Point PointFactory::PointAt(const Sizes& sizes, Probe probe) {
@@ -108,16 +108,8 @@ Cost CostOf(Point& point, bool count_work) {
     }
   };
   run(prepared());
-  std::exception_ptr crash;
   Call call = prepared();
-  cost.work = WorkOf(subject.framework().CountWork([&] {
-    try {
-      run(std::move(call));
-    } catch (const Crashed&) {
-      crash = std::current_exception();
-    }
-  }));
-  if (crash) std::rethrow_exception(crash);
+  cost.work = WorkOf(subject.framework().CountWork([&] { run(std::move(call)); }));
   return cost;
 }
 

@@ -31,6 +31,7 @@ class PointFactory {
   const Setting setting_;
   const bool check_captured_;
   CallCounts counts_;
+  const std::shared_ptr<TwinSource::Observed> observed_ = std::make_shared<TwinSource::Observed>();
 };
 
 // The work is that of a second forward and backward, so that what a subject does only once for each

@@ -3,13 +3,14 @@
 import functools
 import inspect
 import operator
+import textwrap
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import nn
 
-from . import _jax, _private, _state, _tensor_kinds, _variants
+from . import _cuts, _jax, _private, _state, _tensor_kinds, _variants
 from ._arguments import Arguments, Filler
 from ._case import Call
 from ._flat import FlatFunction, Holding, Slot
@@ -94,6 +95,7 @@ class Binder:
             function, reference = _variants.VARIANTS[variant](function), function
             reference_slots = []
         flat, slots = self._flat(function, self._slots), self._slots + reference_slots
+        cut = self._cut_gradients()
         return Instance(
             self._inputs,
             flat,
@@ -102,9 +104,44 @@ class Binder:
             surrogate_gradient=call.surrogate_gradient,
             compiled=variant == "compiled",
             work=(call.flops, call.bytes, call.backward_flops, call.backward_bytes),
-            result_names=flat.result_names,
+            first_call=flat.first_call,
             during_backward=functools.partial(Holding, slots) if slots else None,
+            holding_cuts=functools.partial(_cuts.outputs_held, cut, flat) if cut else None,
+            overwrites=self._overwritten(),
+            accuracy=(call.accuracy, 0),
         )
+
+    def _cut_gradients(self) -> list[nn.Module]:
+        """Marks the inputs that `stop_gradient` names, and returns the modules that it does."""
+        modules = [
+            (f"{prefix}{name}".rstrip("."), inner)
+            for prefix, module in self._modules
+            for name, inner in module.named_modules()
+        ]
+        cut: list[nn.Module] = []
+        for pattern in self._call.stop_gradient:
+            inputs = [given for given in self._inputs if _cuts.names(pattern, given.name)]
+            named = [inner for name, inner in modules if name and _cuts.names(pattern, name)]
+            if not inputs and not named:
+                raise ValueError(f"stop_gradient={pattern!r} names none of {self._listing()}")
+            for given in inputs:
+                given.cut = True
+            cut += named
+        return list(dict.fromkeys(cut))
+
+    def _overwritten(self) -> list[str]:
+        known = [given.name for given in self._inputs] + ["grad_output", "output"]
+        found = []
+        for pattern in self._call.overwrites:
+            if not (named := [name for name in known if _cuts.names(pattern, name)]):
+                raise ValueError(
+                    f"overwrites={pattern!r} names none of grad_output, output, {self._listing()}"
+                )
+            found += named
+        return found
+
+    def _listing(self) -> str:
+        return textwrap.shorten(", ".join(given.name for given in self._inputs), 200)
 
     def _visit(self, name: str, value: Any) -> Filler | None:
         if isinstance(value, nn.Module):
@@ -227,4 +264,5 @@ class Binder:
         state = _state.State(
             modules, [*self._others, *_state.neighbours(self._call.function).values()]
         )
-        return FlatFunction(function, self._arguments, self._keywords, slots, state)
+        plain = not self._call.surrogate_gradient
+        return FlatFunction(function, self._arguments, self._keywords, slots, state, plain)

@@ -43,6 +43,17 @@ class Call:
     bytes: float = 0
     backward_flops: float = 0
     backward_bytes: float = 0
+    # How exact it is by design, relatively, as a solver or an approximation is.
+    accuracy: float = 0
+    # The arguments that it may write to; also `grad_output` and `output`.
+    overwrites: Names = ()
+    # Inputs, parameters and submodules whose gradient is cut on purpose. These may have wildcards.
+    stop_gradient: Names = ()
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.accuracy < 1:
+            raise ValueError(f"accuracy is a fraction from 0 to below 1, not {self.accuracy}")
+        self.overwrites, self.stop_gradient = _listed(self.overwrites), _listed(self.stop_gradient)
 
 
 @dataclass

@@ -1,11 +1,13 @@
 """The user's function, called on a flat list of tensors."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-from . import _dynamo, _structure
+from . import _cuts, _dynamo, _structure, _triton
 from ._arguments import Arguments, Filler
+from ._model import FirstCall
 from ._state import State
 from ._structure import Tensors
 
@@ -40,7 +42,9 @@ class FlatFunction:
     keywords: list[str]
     slots: list[Slot]
     state: State
-    _names: tuple[list[str], list[str]] | None = None
+    # Whether PyTorch's own surrogate gradients are replaced by the derivative.
+    derivative_only: bool = True
+    _first: FirstCall | None = None
 
     def bind(self, tensors: Tensors) -> tuple[list[Any], dict[str, Any]]:
         """The function's positional and keyword arguments."""
@@ -50,8 +54,8 @@ class FlatFunction:
         first = len(values) - len(self.keywords)
         return values[:first], dict(zip(self.keywords, values[first:], strict=True))
 
-    def result_names(self) -> tuple[list[str], list[str]]:
-        return self._names or ([], [])
+    def first_call(self) -> FirstCall:
+        return self._first or FirstCall()
 
     def __call__(self, tensors: Tensors) -> Tensors:
         if not self.slots:
@@ -60,14 +64,26 @@ class FlatFunction:
             return self._call(tensors)
 
     def _call(self, tensors: Tensors) -> Tensors:
-        if self._names is not None:
+        if self._first is None:
+            return self._call_first(tensors)
+        if not self._first.surrogates:
             return _structure.tensors_in(self.state.call(self.function, *self.bind(tensors)))
+        with _cuts.plain_embeddings(set()):
+            return _structure.tensors_in(self.state.call(self.function, *self.bind(tensors)))
+
+    def _call_first(self, tensors: Tensors) -> Tensors:
         _dynamo.forbid_fallback()
+        found: set[str] = set()
         try:
-            contents = _structure.contents_of(self.state.call(self.function, *self.bind(tensors)))
+            with (
+                _triton.refusing_bfloat16(),
+                _cuts.plain_embeddings(found) if self.derivative_only else nullcontext(),
+            ):
+                result = self.state.call(self.function, *self.bind(tensors))
+            contents = _structure.contents_of(result)
         finally:
             self.arguments.undo_changes()
         # The call itself may have imported the compiler.
         _dynamo.forbid_fallback()
-        self._names = contents.names, contents.numbers
+        self._first = FirstCall(contents.names, contents.numbers, found)
         return contents.tensors

@@ -38,7 +38,8 @@ def _examine(instance: Instance, request: Request) -> list[Result]:
             raised[:] = raised or [error]
             raise
 
-    case = Case(lambda _: dataclasses.replace(instance, function=recording))
+    # The namesakes accept empty tensors and integer results.
+    case = Case(lambda _: dataclasses.replace(instance, function=recording), may_be_empty=True)
     with torch.random.fork_rng(devices=[] if device.type == "cpu" else [device]):
         _, message, results = _engine.check(case, varied[0].dtype, str(device), request)
     if not results:

@@ -22,6 +22,7 @@ class Facts(NamedTuple):
     custom_leaves: Tensors
     uses_older: bool
     refuses_backward: bool
+    may_cast: bool
     reentrant: bool
     scripted: bool
 
@@ -80,6 +81,7 @@ def inspect(outputs: Tensors, first_node: int) -> Facts:
         [leaf.variable for leaf in _summed_by(custom, leaves, graph)],
         uses_older=bool(older),
         refuses_backward=any(type(node).__name__ in _REFUSALS for node in graph),
+        may_cast=bool(custom) or any(type(node).__name__ == "ToCopyBackward0" for node in graph),
         reentrant=any(name.endswith("CheckpointFunctionBackward") for name in names),
         scripted=any(name.endswith("DifferentiableGraphBackward") for name in names),
     )

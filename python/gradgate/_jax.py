@@ -10,7 +10,7 @@ import torch
 from torch.autograd.function import once_differentiable
 from torch.utils.dlpack import from_dlpack
 
-from . import _structure
+from ._arguments import Arguments, Filler
 
 
 def _to_jax(jax: Any, tensor: torch.Tensor) -> Any:
@@ -73,13 +73,13 @@ def from_jax(function: Callable[..., Any]) -> Callable[..., tuple[torch.Tensor, 
     def bridged(*args: Any, **kwargs: Any) -> tuple[torch.Tensor, ...]:
         tensors: list[torch.Tensor] = []
 
-        def visit(_: str, value: Any) -> _structure.Filler | None:
+        def visit(_: str, value: Any) -> Filler | None:
             if not isinstance(value, torch.Tensor):
                 return None
             tensors.append(value)
             return operator.itemgetter(len(tensors) - 1)
 
-        fill = _structure.template("", (args, kwargs), visit) or (lambda _: (args, kwargs))
+        fill = Arguments([("args", args), ("kwargs", kwargs)], visit).fill
 
         def flat(arrays: list[Any]) -> list[Any]:
             filled_args, filled_kwargs = fill(arrays)

@@ -41,6 +41,14 @@ class Input:
     tensor: torch.Tensor
     origin: Origin
     bounds: tuple[float, float] = (-math.inf, math.inf)
+    cut: bool = False
+
+
+@dataclass
+class FirstCall:
+    tensors: list[str] = field(default_factory=list)
+    numbers: list[str] = field(default_factory=list)
+    surrogates: set[str] = field(default_factory=set)
 
 
 @dataclass
@@ -53,9 +61,10 @@ class Instance:
     compiled: bool = False
     # Operations and bytes of forward, then of backward.
     work: tuple[float, float, float, float] = (0, 0, 0, 0)
-    # After the first call: the names of the result's tensors, and of its Python numbers.
-    result_names: Callable[[], tuple[list[str], list[str]]] | None = None
+    first_call: Callable[[], FirstCall] | None = None
     during_backward: Callable[[list[torch.Tensor]], AbstractContextManager[None]] | None = None
+    holding_cuts: Callable[[list[torch.Tensor]], AbstractContextManager[None]] | None = None
+    overwrites: Sequence[str] = ()
     is_derivative: bool = False
     # Relative, and absolute.
     accuracy: tuple[float, float] = (0, 0)
@@ -72,6 +81,7 @@ class Case:
     known_issues: Sequence["KnownIssue"] = ()
     checks: Sequence[str] = ()
     enter: Callable[[], None] | None = None
+    may_be_empty: bool = False
 
 
 @dataclass

@@ -304,6 +304,27 @@ def catalog_operator(name: str) -> Any:
     return getattr(torch.ops.aten, _CATALOG_OPERATORS[name], None)
 
 
+# PyTorch's own tests. Importing their samples takes seconds, and needs the package expecttest.
+
+
+def _with_flags_unfrozen(infos: Any) -> Any:
+    """The import forbids setting torch.backends' flags, as later cases may need to."""
+    vars(torch.backends.m)["__allow_nonbracketed_mutation_flag"] = True  # type: ignore[attr-defined]
+    return infos
+
+
+def operator_infos() -> Any:
+    from torch.testing._internal.common_methods_invocations import op_db
+
+    return _with_flags_unfrozen(op_db)
+
+
+def module_infos() -> Any:
+    from torch.testing._internal.common_modules import module_db
+
+    return _with_flags_unfrozen(module_db)
+
+
 # The profiler.
 
 

@@ -6,6 +6,7 @@ import pickle
 import random
 import sys
 import types
+import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -17,6 +18,8 @@ Restore = Callable[[], object]
 _SCALARS = (bool, int, float)
 # Most of a module's attributes have one of these types.
 _PLAIN = frozenset([*_SCALARS, str, type(None), tuple, list, set, dict, OrderedDict])
+# The counters and flags that calls change, as they were before. A module may serve several cases.
+_initial: weakref.WeakKeyDictionary[torch.nn.Module, dict[str, Any]] = weakref.WeakKeyDictionary()
 
 
 def _python_generators() -> list[tuple[Callable[[], Any], Callable[[Any], object]]]:
@@ -95,7 +98,8 @@ class State:
     """The generators within reach of a call, and its modules' counters and flags."""
 
     def __init__(self, modules: Iterable[torch.nn.Module], values: Iterable[Any]) -> None:
-        self._attributes = [vars(module) for module in modules]
+        self._modules = list(modules)
+        self._attributes = [vars(module) for module in self._modules]
         reachable = [*values, *(value for held in self._attributes for value in held.values())]
         self._generators = [*_python_generators(), *filter(None, map(_accessors, reachable))]
         # None until the first call.
@@ -110,6 +114,8 @@ class State:
 
     def _first_call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         """Learns what the call changes, so that later calls pay for restoring only that."""
+        for module in self._modules if _initial else ():
+            vars(module).update(_initial.get(module, {}))
         states = [get() for get, _ in self._generators]
         scalars = [
             {k: v for k, v in held.items() if type(v) in _SCALARS} for held in self._attributes
@@ -119,8 +125,10 @@ class State:
         for (get, put), state in zip(self._generators, states, strict=True):
             if not _same(get(), state):
                 self.restores.append(functools.partial(put, state))
-        for held, before in zip(self._attributes, scalars, strict=True):
-            if any(held.get(key) is not value for key, value in before.items()):
+        for module, before in zip(self._modules, scalars, strict=True):
+            held = vars(module)
+            if changed := {key: old for key, old in before.items() if held.get(key) is not old}:
+                _initial[module] = changed
                 self.restores.append(functools.partial(held.update, before))
         return result
 

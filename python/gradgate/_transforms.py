@@ -8,7 +8,7 @@ import torch
 from torch.autograd import forward_ad
 
 from . import _autograd, _private
-from ._model import Input, Instance, Origin
+from ._model import FirstCall, Input, Instance, Origin
 from ._structure import Tensors, tensors_in
 
 
@@ -53,7 +53,7 @@ def gradient_of(instance: Instance, given: Any, seed: int, strided: bool) -> Ins
         for k, tensor in zip(tracked, upstream, strict=True)
     ]
     return Instance(
-        instance.inputs + extra, gradient, result_names=lambda: (names, []), is_derivative=True
+        instance.inputs + extra, gradient, first_call=lambda: FirstCall(names), is_derivative=True
     )
 
 
@@ -90,7 +90,7 @@ def with_batched_backward(instance: Instance) -> Instance:
 
         return list(_WithBackward.apply(tracked, backward, *inputs))  # type: ignore[no-untyped-call]
 
-    return dataclasses.replace(instance, function=function, result_names=None)
+    return dataclasses.replace(instance, function=function, first_call=None)
 
 
 def with_batched_tangents(instance: Instance) -> Instance:

@@ -213,7 +213,7 @@ def test_a_schedule_finds_a_slowdown_and_a_wrong_gradient_in_that_nights_code(cl
     cli.start_server()
     bad = cli.json("schedule", "trigger", "nightly", status=1)
     assert bad["labels"] == {"commit": culprit, "branch": "main"}
-    assert changes(bad) == {"cases.py::timed": "SLOWER", "cases.py::checked": "SAME"}
+    assert changes(bad) == {"cases.py::timed": "SLOWER"}
     (slower,) = [one for one in bad["comparisons"] if one["change"] == "CHANGE_SLOWER"]
     assert (slower["baseline"], slower["interleaved"]) == (good["id"], True)
     shown = cli.run("show", bad["id"], status=1).stdout

@@ -56,7 +56,7 @@ def false_passes(cli, seed, device="cpu"):
 
 def awkward(cli, seed, device="cpu"):
     """The number of correct subjects, and the results of those that did not pass."""
-    by_subject = _results(cli, seed, device, "awkward.py", "everyday.py")
+    by_subject = _results(cli, seed, device, "awkward.py", "everyday.py", "false_alarms.py")
     # A dtype may be refused, but not every dtype.
     wrong = [
         r

@@ -53,6 +53,7 @@ def test_a_failure_is_shrunk_and_reads_well(cli):
         r"  gradient of `input` is wrong: d output\[128, 0\] / d input\[128, 0\], at .*\n"
         r"    backward gives 0, finite differences give \S+ ± \S+\n"
         r"  Only this entry is affected.\n"
+        r"  This is measured in float64, and float32 gives the same gradient.\n"
         r"  rows=128 passes.\n"
         r"  Replay: gradgate replay \w{8}-1\n",
         report,

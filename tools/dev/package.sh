@@ -77,7 +77,7 @@ test_wheel() (
     test_installed "$pin" "$scratch/${pin%.yml}" "${selection[@]}" || status=1
   done
   # The pinned prefix has no JAX of its own.
-  set_up_test_packages
+  set_up_test_packages python-tests.txt
   test_installed libraries.yml "$scratch/pinned" "${selection[@]}" || status=1
   "$libraries/bin/python" tools/dev/tally.py "$scratch"
   exit "$status"

@@ -5,9 +5,9 @@
 
 # Puts the packages that only tests import on PYTHONPATH. The pin file lists their dependencies too.
 set_up_test_packages() {
-  local packages
-  packages=$(pinned_folder python-tests.txt)
-  once "$packages" install_packages python-tests.txt --no-deps
+  local pins=$1 packages
+  packages=$(pinned_folder "$pins")
+  once "$packages" install_packages "$pins" --no-deps
   export PYTHONPATH=$packages${PYTHONPATH:+:$PYTHONPATH}
 }
 
@@ -22,7 +22,7 @@ unpack_prometheus() {
 
 # Names a PostgreSQL server, and puts the test packages on PYTHONPATH and, if it can be had, promtool on PATH.
 set_up_tests() {
-  set_up_test_packages
+  set_up_test_packages python-tests.txt
   once "$(pinned_folder postgres.yml)" create_prefix postgres.yml
   GRADGATE_TEST_POSTGRES=$(pinned_folder postgres.yml)/bin
   once "$(pinned_folder kubernetes.yml)" create_prefix kubernetes.yml

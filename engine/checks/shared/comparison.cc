@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "engine/boundary/errors.h"
 #include "engine/evaluation/flat.h"
+#include "engine/numeric/resolution.h"
 
 namespace gradgate {
 namespace {
@@ -68,14 +69,13 @@ Comparison::Sample Comparison::SampleNear(Point& point, std::optional<Direction>
   return sample;
 }
 
-Comparison::Comparison(Point& point, Evaluator& truth, Sample sample, uint64_t seed,
-                       const std::function<Evaluator*()>& peer)
+Comparison::Comparison(Point& point, Evaluator& truth, Sample sample, uint64_t seed)
     : subject_(point.subject()),
       sample_(std::move(sample)),
       blocks_(DescribeBlocks()),
       truth_(Observe(truth, sample_)),
-      rounding_(blocks_, truth_, SamplerOf(truth), RoundingModelOptions(point, truth, peer), seed) {
-}
+      bound_(numeric::ResolutionBound(point.epsilon(), subject_.instance().accuracy.relative)),
+      rounding_(blocks_, truth_, SamplerOf(truth), RoundingModelOptions(point, truth), seed) {}
 
 numeric::Blocks Comparison::DescribeBlocks() const {
   numeric::Blocks blocks = subject_.signature().results();
@@ -91,11 +91,16 @@ numeric::Blocks Comparison::DescribeBlocks() const {
   return blocks;
 }
 
-numeric::RoundingModel::Options Comparison::RoundingModelOptions(
-    Point& point, Evaluator& truth, const std::function<Evaluator*()>& peer) {
+numeric::RoundingModel::Options Comparison::RoundingModelOptions(Point& point, Evaluator& truth) {
+  const bool own = &truth == &subject_;
+  // What the subject casts to float32 is no more exact than that.
+  const double epsilon = std::max(
+      point.epsilon(), (own || &truth == point.wide()) && point.exact() && point.widened_inside()
+                           ? numeric::kFloat32Epsilon
+                           : 0);
   numeric::RoundingModel::Options options{
-      .epsilon = subject_.SiteFor({}).epsilon(),
-      .truth_epsilon = truth.SiteFor({}).epsilon(),
+      .epsilon = epsilon,
+      .truth_epsilon = own ? epsilon : truth.SiteFor({}).epsilon(),
       .lenient = point.traits().probe != Probe::kDeclared || subject_.options().outputs.all,
       .saturated = point.traits().probe == Probe::kProfile};
   double value_scale = 1, derivative_scale = 0;
@@ -140,16 +145,17 @@ numeric::RoundingModel::Options Comparison::RoundingModelOptions(
   options.higher_order = subject_.options().outputs.all;
   options.repeat = sample_.repeat;
   if (&truth != &subject_) options.own = SamplerOf(subject_);
-  if (peer) {
-    options.peer = [this, peer]() -> std::optional<Vector> {
-      try {
-        Evaluator* evaluator = peer();
-        return evaluator != nullptr ? std::optional(Observe(*evaluator, sample_)) : std::nullopt;
-      } catch (const Raised&) {
-        return std::nullopt;
-      }
-    };
-  }
+  options.accuracy = subject_.instance().accuracy.relative;
+  options.negligible = subject_.instance().accuracy.absolute;
+  options.rounded = [this, &point, &truth](uint64_t seed, double roundoff, int64_t longest_chain) {
+    Evaluator* exact =
+        truth.signature().narrowest_input() == Dtype::kFloat64 ? &truth : point.wide();
+    if (exact == nullptr) return Vector();
+    const Vector plain = SamplerOf(*exact)(seed, 0);
+    const auto rounding = subject_.framework().RoundEachOperator(roundoff, longest_chain, seed);
+    const Vector rounded = SamplerOf(*exact)(seed, roundoff);
+    return Vector::Generate(plain.size(), [&](int64_t k) { return rounded[k] - plain[k]; });
+  };
   return options;
 }
 
@@ -257,6 +263,20 @@ Finding Comparison::Compare(const Vector& observed, Part part, const std::string
   finding.tensors = TensorsToSave(subject_, sample_.x,
                                   sample_.direction == Direction::kReverse ? sample_.w : Vector());
   return finding;
+}
+
+Finding Comparison::Resolve(const Vector& observed, Part part, const std::string& ours,
+                            const std::string& theirs) {
+  const numeric::Range range = RangeOf(part);
+  const std::optional<numeric::Deviation> beyond = rounding_.BeyondBound(observed, range, bound_);
+  if (!beyond) return Finding::Pass(std::min(rounding_.Resolution(range), bound_));
+  const double difference = beyond->actual - beyond->expected;
+  return Finding::Inconclusive(absl::StrFormat(
+      "%s is %s %s, and %s %s. Rounding can explain that, so it could hide a fault of over %.2g "
+      "times a value. Check its layers one at a time, or give it values that it magnifies less",
+      ElementText(BlockAt(blocks_, beyond->position), beyond->position),
+      NumberText(beyond->actual, difference), ours, NumberText(beyond->expected, difference),
+      theirs, bound_));
 }
 
 std::map<std::string, ArrayPtr> TensorsToSave(const Evaluator& evaluator, const Vector& x,

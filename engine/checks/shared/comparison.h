@@ -2,7 +2,6 @@
 // allowing for rounding as numeric::RoundingModel does. Not thread-safe.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 
@@ -35,10 +34,8 @@ class Comparison {
   static Sample SampleNear(Point& point, std::optional<numeric::Direction> direction,
                            numeric::Random& random);
 
-  // `truth` may be the point's subject itself. `peer` gives a correct implementation in the
-  // subject's types, or null.
-  Comparison(Point& point, Evaluator& truth, Sample sample, uint64_t seed,
-             const std::function<Evaluator*()>& peer = nullptr);
+  // `truth` may be the point's subject itself.
+  Comparison(Point& point, Evaluator& truth, Sample sample, uint64_t seed);
   Comparison(const Comparison&) = delete;
   Comparison& operator=(const Comparison&) = delete;
 
@@ -51,12 +48,14 @@ class Comparison {
   // A failure reads "output[3] is 1 <ours>, but 2 ± 0.1 <theirs>".
   Finding Compare(const Vector& observed, Part part, const std::string& ours,
                   const std::string& theirs);
-  double Resolution(Part part) { return rounding_.Resolution(RangeOf(part)); }
+  // After Compare has passed: a pass with its resolution, or inconclusive if the difference that
+  // rounding explained is above the dtype's bound.
+  Finding Resolve(const Vector& observed, Part part, const std::string& ours,
+                  const std::string& theirs);
 
  private:
   numeric::Blocks DescribeBlocks() const;
-  numeric::RoundingModel::Options RoundingModelOptions(Point& point, Evaluator& truth,
-                                                       const std::function<Evaluator*()>& peer);
+  numeric::RoundingModel::Options RoundingModelOptions(Point& point, Evaluator& truth);
   numeric::RoundingModel::Sampler SamplerOf(Evaluator& evaluator);
   Vector Observe(Evaluator& evaluator, const Sample& sample) const;
   numeric::Range RangeOf(Part part) const;
@@ -66,6 +65,7 @@ class Comparison {
   const Sample sample_;
   const numeric::Blocks blocks_;
   const Vector truth_;
+  const double bound_;
   numeric::RoundingModel rounding_;
 };
 

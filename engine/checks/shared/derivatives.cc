@@ -3,7 +3,10 @@
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
+#include "common/names.h"
+#include "engine/boundary/dtypes.h"
 #include "engine/boundary/errors.h"
+#include "engine/checks/shared/contract_hints.h"
 #include "engine/checks/shared/ground_truth.h"
 #include "engine/numeric/derivative.h"
 #include "engine/numeric/slope.h"
@@ -23,8 +26,8 @@ std::string EntryText(const numeric::Block& block, int64_t position, int64_t inv
                        : absl::StrFormat("(%d %s)", involved, several);
 }
 
-Finding FailureOf(const Evaluator& evaluator, const numeric::Fault& fault,
-                  const Derivative& derivative) {
+Finding FailureOf(const Evaluator& evaluator, const numeric::Site& site,
+                  const numeric::Fault& fault, const Derivative& derivative) {
   const numeric::Block& input = BlockAt(evaluator.inputs(), fault.input);
   const numeric::Block& output = BlockAt(evaluator.outputs(), fault.output);
   const double difference = fault.analytic - fault.measured;
@@ -42,7 +45,7 @@ Finding FailureOf(const Evaluator& evaluator, const numeric::Fault& fault,
           ? absl::StrFormat(", at %s = %.6g", ElementText(input, fault.input), fault.x[fault.input])
           : "",
       derivative.source, NumberText(fault.analytic, difference), measured));
-  if (fault.x.data() != evaluator.x().data())
+  if (fault.x.data() != site.x.data())
     finding.message += "\nThis is just beside the given values, which lie on a kink.";
   if (!fault.pattern.empty()) absl::StrAppend(&finding.message, "\n", fault.pattern);
   if (derivative.direction == Direction::kReverse && !evaluator.facts().carries_gradient) {
@@ -81,21 +84,37 @@ Finding ByFiniteDifferences(Point& point, Evaluator& evaluator, const Derivative
   });
   const Accuracy& accuracy = point.subject().instance().accuracy;
   numeric::Random random = point.RandomFor(kPurpose);
-  const numeric::DerivativeResult verified = VerifyDerivative(
-      evaluator.SiteFor(derivative.direction),
-      {.rules = {declared && chosen ? numeric::Kinks::kChecked : numeric::Kinks::kSkipped,
-                 std::max(traits.negligible, accuracy.absolute),
-                 /*skip_negligible_gaps=*/!declared && evaluator.options().outputs.all,
-                 accuracy.relative},
-       .refine = declared,
-       .wide = traits.wide_values,
-       .exhaustive = declared && point.options().exhaustive,
-       .explain = point.options().explain},
-      random);
-  Finding finding = verified.fault ? FailureOf(evaluator, *verified.fault, derivative)
+  numeric::Site site = evaluator.SiteFor(derivative.direction);
+  // Rounding many drawn values to 16 bits makes ties, which are kinks of a sort or a maximum.
+  const double rounding = numeric::CoarsestEpsilon(point.subject().inputs());
+  const bool untied = traits.probe == Probe::kSize && rounding > numeric::kFloat32Epsilon &&
+                      &evaluator != &point.subject();
+  if (untied) {
+    const numeric::Vector along = random.Signed(site.x.size(), 1);
+    for (int64_t i = 0; i < along.size(); ++i) along[i] *= std::isfinite(site.x[i]) ? site.x[i] : 0;
+    site.y = site.function->Evaluate(site.x, along, rounding / 4);
+    site.x = Shifted(site.inputs(), site.x, along, rounding / 4);
+  }
+  numeric::DerivativeOptions options = {
+      .rules = {declared && chosen ? numeric::Kinks::kChecked : numeric::Kinks::kSkipped,
+                std::max(traits.negligible, accuracy.absolute),
+                /*skip_negligible_gaps=*/!declared && evaluator.options().outputs.all,
+                accuracy.relative},
+      .refine = declared,
+      .wide = traits.wide_values,
+      .exhaustive = declared && point.options().exhaustive,
+      .explain = point.options().explain};
+  const numeric::DerivativeResult verified = VerifyDerivative(site, options, random);
+  Finding finding = verified.fault ? FailureOf(evaluator, site, *verified.fault, derivative)
                     : verified.inconclusive.empty() ? Finding::Pass(verified.resolution)
                                                     : Finding::Inconclusive(verified.inconclusive);
   finding.error = verified.error;
+  if (verified.fault && options.explain && !evaluator.options().outputs.all) {
+    finding.message += derivative.direction == Direction::kReverse
+                           ? StopGradientHint(evaluator, *verified.fault)
+                           : "";
+    finding.message += AccuracyHint(site, options, verified.error, random);
+  }
   if (declared && verified.not_finite > 0 && finding.passed()) {
     finding.left_out.push_back(
         {absl::StrCat(verified.not_finite, " elements of the ", derivative.noun),
@@ -135,6 +154,26 @@ bool SameDerivative(Point& point, Evaluator& twin, Direction direction, const Fi
   return finite(twin) ? !compared.failed() : !finite(point.subject());
 }
 
+// Where the subject's own rounding leaves finite differences unresolved, they may still be taken
+// with float64 between its operators. That can give a pass, and nothing else.
+Finding WithNoWiderType(Point& point, const Derivative& derivative) {
+  Finding own = ByFiniteDifferences(point, point.subject(), derivative);
+  if (own.verdict != v1::VERDICT_INCONCLUSIVE || point.exact()) return own;
+  const std::unique_ptr<Evaluator> inside = point.WidenedBetweenOperators();
+  try {
+    if (!inside) return own;
+    Finding finding =
+        Combine(ByFiniteDifferences(point, *inside, derivative),
+                CompareWithTruth(point, {inside.get(), "with float64 inside"}, derivative.direction,
+                                 {Comparison::Part::kDerivatives}));
+    return finding.passed() ? finding : own;
+  } catch (const Raised&) {
+    return own;
+  } catch (const TwinRaised&) {
+    return own;
+  }
+}
+
 bool HasKink(Point& point) {
   const numeric::Site site = point.subject().SiteFor({});
   numeric::Random random = point.RandomFor(kPurpose);
@@ -151,16 +190,26 @@ Finding CheckDerivative(Point& point, const Derivative& derivative) {
   if (subject.signature().varied().empty()) return Finding::Skip("no input requires grad");
   if (subject.x().size() == 0 || TotalSize(subject.outputs()) == 0)
     return CheckEmpty(subject, derivative);
-  const std::optional<GroundTruth> wider = point.exact() ? std::nullopt : MostExact(point);
-  if (!wider) return ByFiniteDifferences(point, subject, derivative);
+  const std::optional<GroundTruth> wider =
+      point.exact() && point.wide() == nullptr ? std::nullopt : MostExact(point);
+  if (!wider) return WithNoWiderType(point, derivative);
   Finding formula;
   if (wider->evaluator == point.wide())
     formula = ByFiniteDifferences(point, *wider->evaluator, derivative);
-  const Finding narrow =
+  Finding narrow =
       CompareWithTruth(point, *wider, derivative.direction, {Comparison::Part::kDerivatives});
+  if (narrow.failed() && subject.options().outputs.all)
+    narrow.message = absl::StrCat(derivative.noun, " by ", derivative.source, ": ", narrow.message);
   if (!formula.failed()) return Combine(formula, narrow);
   // The twin's fault is the subject's only if both give the same derivative.
-  if (SameDerivative(point, *wider->evaluator, derivative.direction, narrow)) return formula;
+  if (SameDerivative(point, *wider->evaluator, derivative.direction, narrow)) {
+    if (!point.exact()) {
+      absl::StrAppend(&formula.message, "\nThis is measured ", wider->name, ", and ",
+                      Name(ToProto(subject.signature().narrowest_input())), " gives the same ",
+                      derivative.noun, ".");
+    }
+    return formula;
+  }
   point.DropWide();
   return CheckDerivative(point, derivative);
 }
@@ -170,6 +219,8 @@ Finding CheckIfImplemented(Point& base, const Derivative& derivative,
   if (base.subject().instance().surrogate_gradient) {
     return Finding::Skip("the gradient is declared not to be the derivative");
   }
+  if (base.subject().instance().holding_cuts && derivative.direction == Direction::kForward)
+    return Finding::Skip("stop_gradient names a module, and no_grad does not stop tangents");
   // A function can have tangents and no graph, as torch.autograd.gradcheck allows.
   if (!base.subject().facts().carries_gradient && !base.options().may_be_empty)
     return Finding::Skip("no output requires grad");

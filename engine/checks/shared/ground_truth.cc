@@ -18,7 +18,8 @@ std::string InType(const Evaluator& evaluator) {
 }  // namespace
 
 std::optional<GroundTruth> MostExact(Point& point) {
-  if (Evaluator* wide = point.wide()) return GroundTruth{wide, InType(*wide)};
+  if (Evaluator* wide = point.wide())
+    return GroundTruth{wide, InType(*wide) + (point.widened_inside() ? " throughout" : "")};
   try {
     Evaluator* reference = point.best_reference();
     if (reference == nullptr ||
@@ -39,25 +40,25 @@ Finding CompareWithTruth(Point& point, const GroundTruth& truth,
   const std::string ours = point.exact() ? "here" : InType(point.subject());
   const auto compare = [&](Comparison::Sample sample, bool measure) {
     for (int64_t j = 0; one_sign && j < sample.w.size(); ++j) sample.w[j] = std::abs(sample.w[j]);
-    Comparison comparison(point, *truth.evaluator, std::move(sample), random.Next(),
-                          [&] { return point.exact() ? nullptr : point.reference(); });
+    Comparison comparison(point, *truth.evaluator, std::move(sample), random.Next());
     const numeric::Vector observed = comparison.Observe();
     Finding finding;
     for (const Comparison::Part part : parts) {
       finding = Combine(finding, comparison.Compare(observed, part, ours, truth.name));
       if (finding.failed()) break;
       if (finding.passed() && measure)
-        finding = Combine(finding, Finding::Pass(comparison.Resolution(part)));
+        finding = Combine(finding, comparison.Resolve(observed, part, ours, truth.name));
     }
     return finding;
   };
 
   const bool declared = point.traits().probe == Probe::kDeclared && !one_sign;
   Finding first = compare(Comparison::SampleAt(point, direction, random), declared && direction);
-  if (!first.failed() || point.exact() ||
-      !std::isfinite(first.mismatch.value_or(v1::Mismatch()).actual())) {
-    return first;
-  }
+  const bool may_be_chance =
+      first.failed() ? (!point.exact() || point.widened_inside()) &&
+                           std::isfinite(first.mismatch.value_or(v1::Mismatch()).actual())
+                     : first.verdict == v1::VERDICT_INCONCLUSIVE && declared;
+  if (!may_be_chance) return first;
   for (int again = 0; again < kConfirmations; ++again) {
     Finding nearby =
         compare(Comparison::SampleNear(point, direction, random), declared && direction);

@@ -31,6 +31,15 @@ bool GetsOtherDraws(Evaluator& subject, Evaluator& twin) {
          !SameDraws(subject, twin);
 }
 
+InnerTypes Observe(Evaluator& evaluator) {
+  Call call = evaluator.caller().Prepare(evaluator.signature().Values(evaluator.x()));
+  try {
+    return evaluator.framework().ObserveTypes([&] { evaluator.caller().Complete(call); });
+  } catch (const ForwardRaised&) {
+    return {};
+  }
+}
+
 bool ComputesIn(const Evaluator& evaluator, Dtype type) {
   return numeric::CoarsestEpsilon(evaluator.outputs()) <= FormatOf(type).epsilon;
 }
@@ -41,7 +50,7 @@ Point::Point(std::unique_ptr<Evaluator> subject, PointTraits traits, TwinSource 
     : subject_(std::move(subject)), traits_(traits), twins_(std::move(twins)) {}
 
 std::unique_ptr<Evaluator> Point::Converted(Instance instance, Dtype type, const Device& device,
-                                            bool twin) const {
+                                            bool twin) {
   const std::vector<Input>& ours = subject_->instance().inputs;
   if (instance.inputs.size() != ours.size()) return nullptr;
   for (size_t i = 0; i < ours.size(); ++i) {
@@ -62,6 +71,8 @@ std::unique_ptr<Evaluator> Point::Converted(Instance instance, Dtype type, const
       return framework.DrawNarrowly(type, narrow);
     });
   }
+  if (const auto& same_constants = ObservedTypes().same_constants; same_constants && !exact())
+    Surround(instance, [same_constants](const Arrays&) { return same_constants(); });
   Evaluator::Options options = subject_->options();
   options.outputs.like = &subject_->signature();
   options.calls.twin = twin;
@@ -72,7 +83,7 @@ std::unique_ptr<Evaluator> Point::Converted(Instance instance, Dtype type, const
   }
 }
 
-std::unique_ptr<Evaluator> Point::Rebuilt(Dtype type, const Device& device) const {
+std::unique_ptr<Evaluator> Point::Rebuilt(Dtype type, const Device& device) {
   if (!twins_.rebuild) return nullptr;
   try {
     return Converted(twins_.rebuild(type, device), type, device);
@@ -100,9 +111,52 @@ std::unique_ptr<Evaluator> Point::Widened(Dtype type) {
   return gains ? std::move(widened) : nullptr;
 }
 
+const InnerTypes& Point::ObservedTypes() {
+  std::optional<InnerTypes>& types = twins_.observed->subject;
+  if (!types) types = exact() && !subject_->facts().may_cast ? InnerTypes() : Observe(*subject_);
+  return *types;
+}
+
+double Point::epsilon() {
+  const std::optional<Dtype> autocast = ObservedTypes().autocast;
+  return std::max(subject_->SiteFor({}).epsilon(), autocast ? FormatOf(*autocast).epsilon : 0);
+}
+
+std::unique_ptr<Evaluator> Point::WidenedInside(Evaluator* twin) {
+  if (twins_.dropped_widened || twins_.dropped.contains(Dtype::kFloat64) ||
+      !twins_.accepts(Dtype::kFloat64))
+    return nullptr;
+  std::optional<bool>& needed = twins_.observed->twin_uses_float32;
+  if (!needed) {
+    needed = twin == nullptr ||
+             (twin == subject_.get() ? ObservedTypes().float32
+                                     : twin->facts().may_cast && Observe(*twin).float32);
+  }
+  return *needed ? WithWideResults(twin != nullptr ? *twin : *subject_, Dtype::kFloat64) : nullptr;
+}
+
+std::unique_ptr<Evaluator> Point::WithWideResults(Evaluator& base, Dtype inputs) {
+  Instance instance = base.instance();
+  Surround(instance,
+           [&framework = subject_->framework()](const Arrays&) { return framework.WidenInside(); });
+  // The gradient of a narrow input must be narrow.
+  if (inputs != Dtype::kFloat64) instance.during_backward = base.instance().during_backward;
+  std::unique_ptr<Evaluator> widened = Converted(std::move(instance), inputs, device());
+  if (!widened || !ComputesIn(*widened, inputs)) return nullptr;
+  // A kernel that is handed float64 memory for float32 computes something else.
+  const numeric::Vector &ours = base.y(), &theirs = widened->y();
+  const numeric::Magnitude size = Measure(ours, ours.all());
+  const bool same = Distance(ours, theirs) <= kDoubtfulTwin * size.rms &&
+                    Measure(theirs, theirs.all()).non_finite <= size.non_finite;
+  return same ? std::move(widened) : nullptr;
+}
+
 Evaluator* Point::wide() {
   if (!wide_) {
     wide_ = Widened(Dtype::kFloat64);
+    std::unique_ptr<Evaluator> inside = WidenedInside(exact() ? subject_.get() : wide_->get());
+    widened_inside_ = inside != nullptr;
+    if (inside) wide_ = std::move(inside);
     if (!*wide_) wide_ = Widened(Dtype::kFloat32);
   }
   return wide_->get();
@@ -110,7 +164,11 @@ Evaluator* Point::wide() {
 
 bool Point::DropWide() {
   if (wide() == nullptr) return false;
-  twins_.dropped.insert(RealType(wide()->signature().narrowest_input()));
+  if (widened_inside_) {
+    twins_.dropped_widened = true;
+  } else {
+    twins_.dropped.insert(RealType(wide()->signature().narrowest_input()));
+  }
   wide_.reset();
   return true;
 }
@@ -155,6 +213,7 @@ Evaluator* Point::on_cpu() {
 Point Point::Derive(std::vector<Input> inputs, const std::function<Function(Function)>& wrap,
                     const Evaluator::Options& options) {
   wide();
+  ObservedTypes();
   const Instance& base = subject_->instance();
   TwinSource twins = twins_;
   if (twins.rebuild) {
@@ -171,7 +230,8 @@ Point Point::Derive(std::vector<Input> inputs, const std::function<Function(Func
       .function = Within(base.during_backward, wrap(base.function)),
       .reference = base.reference ? Within(base.during_backward, wrap(base.reference)) : nullptr,
       .accuracy = base.accuracy,
-      .during_backward = base.during_backward};
+      .during_backward = base.during_backward,
+      .holding_cuts = base.holding_cuts};
   Point derived(std::make_unique<Evaluator>(std::move(instance), options), traits_,
                 std::move(twins));
   derived.options_ = options_;

@@ -61,8 +61,15 @@ struct TwinSource {
   // The function rounds to the dtype that it was built for, whatever it is given. Derived points
   // inherit this: a gradient always has its input's dtype, so they could not find it out.
   bool built_for_dtype = false;
-  // The types in which a twin has been dropped.
+  // The types in which a twin has been dropped; and whether the one that is widened inside has.
   std::set<Dtype> dropped;
+  bool dropped_widened = false;
+  // Found once, for all the points of a case.
+  struct Observed {
+    std::optional<InnerTypes> subject;
+    std::optional<bool> twin_uses_float32;
+  };
+  std::shared_ptr<Observed> observed = std::make_shared<Observed>();
 };
 
 class Point {
@@ -77,12 +84,20 @@ class Point {
   // All differentiable inputs are float64 or complex128.
   bool exact() const { return subject_->signature().narrowest_input() == Dtype::kFloat64; }
 
-  // The subject at the same values in float64 or, failing that, float32. Null if it is exact
-  // already, or takes no wider type.
+  // The subject at the same values in float64 throughout or, failing that, in float32. Null if it
+  // is that already, or takes no wider type.
   Evaluator* wide();
+  // The coarsest epsilon of the subject's inputs and outputs, and of autocast.
+  double epsilon();
+  // Whether `wide` computes in float64 what the subject casts to float32.
+  bool widened_inside() { return wide() != nullptr && widened_inside_; }
   // For a twin that has turned out to be broken. `wide` then gives the next best, if there is one.
   // Returns false if there was none to drop.
   bool DropWide();
+  // The subject with its own inputs, and float64 in place of each float32 result. May be null.
+  std::unique_ptr<Evaluator> WidenedBetweenOperators() {
+    return WithWideResults(*subject_, RealType(subject_->signature().narrowest_input()));
+  }
   // The reference in the subject's types. Null if there is none; throws if it fails.
   Evaluator* reference();
   // The reference at its most exact. Null if there is none; throws if it fails.
@@ -104,9 +119,12 @@ class Point {
 
   // `instance` at this point's values, converted. Null if it refuses them.
   std::unique_ptr<Evaluator> Converted(Instance instance, Dtype type, const Device& device,
-                                       bool twin = true) const;
-  std::unique_ptr<Evaluator> Rebuilt(Dtype type, const Device& device) const;
+                                       bool twin = true);
+  std::unique_ptr<Evaluator> Rebuilt(Dtype type, const Device& device);
   std::unique_ptr<Evaluator> Widened(Dtype type);
+  const InnerTypes& ObservedTypes();
+  std::unique_ptr<Evaluator> WidenedInside(Evaluator* twin);
+  std::unique_ptr<Evaluator> WithWideResults(Evaluator& base, Dtype inputs);
   Instance ReferenceInstance() const;
   const Device& device() const { return subject_->signature().device(); }
 
@@ -115,6 +133,7 @@ class Point {
   TwinSource twins_;
   CheckOptions options_;
   Lazy wide_, reference_, wide_reference_, on_cpu_;
+  bool widened_inside_ = false;
 };
 
 // Whether a random subject's two versions seem to have drawn the same numbers.

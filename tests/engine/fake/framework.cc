@@ -190,6 +190,8 @@ class Fake final : public Framework {
     return state().work;
   }
 
+  InnerTypes ObserveTypes(const std::function<void()>& /*work*/) override { return {}; }
+
   void Seed(const Device& /*device*/, uint64_t seed) override { state().generator.seed(seed); }
 
   bool DrewSinceSeed(const Device& /*device*/, uint64_t seed) override {
@@ -202,6 +204,12 @@ class Fake final : public Framework {
 
   std::unique_ptr<Scope> FillNewMemory() override {
     return std::make_unique<Setter<bool>>(state().fill, true);
+  }
+
+  std::unique_ptr<Scope> WidenInside() override { return nullptr; }
+  std::unique_ptr<Scope> RoundEachOperator(double /*roundoff*/, int64_t /*longest_chain*/,
+                                           uint64_t /*seed*/) override {
+    return nullptr;
   }
 
   // A mask is the same in every dtype.

@@ -91,15 +91,20 @@ TEST_F(RoundingModelTest, ALongSumGetsMoreInFloat32ButNotIn16Bits) {
   EXPECT_TRUE(Passes(Identity, 0.05, kFloat16, {.longest_sum = 1 << 20, .narrow_sums = {true}}));
 }
 
-TEST_F(RoundingModelTest, MayBeThreeTimesAsWrongAsAPeer) {
-  const RoundingModel::Options options{
-      .peer = [&] { return Apply([](double x) { return x + 1e-3; }); }};
-  const auto passes = [&](double error) {
-    return !ModelOf(Identity, kFloat32, options)
-                .Compare(Apply([=](double x) { return x + error; }), kAll);
+TEST_F(RoundingModelTest, RoundingInsideCountsUnlessTheFormulaIsUnstable) {
+  const auto passes = [&](double spread, double error) {
+    const auto rounded = [=](uint64_t, double, int64_t) { return Vector(kSize, spread); };
+    return Passes(Identity, error, kFloat32, {.rounded = rounded});
   };
-  EXPECT_TRUE(passes(2.9e-3));
-  EXPECT_FALSE(passes(3.1e-3));
+  EXPECT_FALSE(passes(0, 2e-5));
+  EXPECT_TRUE(passes(5e-6, 2e-5));
+  EXPECT_FALSE(passes(5e-6, 6e-5));
+  EXPECT_FALSE(passes(1, 1e-4));
+}
+
+TEST_F(RoundingModelTest, AClaimedAccuracyIsAllowedAndNoMore) {
+  EXPECT_TRUE(Passes(Identity, 1e-3, kFloat32, {.accuracy = 1e-3}));
+  EXPECT_FALSE(Passes(Identity, 2e-3, kFloat32, {.accuracy = 1e-3}));
 }
 
 TEST_F(RoundingModelTest, ARepeatedCallIsNeverSampled) {
@@ -141,12 +146,24 @@ TEST_F(RoundingModelTest, AnErrorAsLargeAsTheResolutionIsCaughtInEveryElement) {
     const double resolution = ModelOf(Exp, format).Resolution(kAll);
     for (int64_t k = 0; k < kSize; ++k) {
       const Vector actual = Apply(Exp);
-      actual[k] += resolution * Measure(truth, kAll).rms;
+      actual[k] += resolution * (truth[k] + Measure(truth, kAll).rms);
       RoundingModel model = ModelOf(Exp, format);
       EXPECT_TRUE(model.Compare(actual, kAll)) << format.epsilon << " at " << k;
-      EXPECT_NEAR(model.Error(actual, kAll), resolution, 1e-12);
+      EXPECT_NEAR(model.Error(actual, kAll), (actual[k] - truth[k]) / Measure(truth, kAll).rms,
+                  1e-12);
     }
   }
+}
+
+TEST_F(RoundingModelTest, ADifferenceJustAboveTheBoundIsNamed) {
+  constexpr double kBound = 0.25;
+  const Vector truth = Apply(Exp), actual = Apply(Exp);
+  const double limit = kBound * (truth[3] + Measure(truth, kAll).rms);
+  const RoundingModel model = ModelOf(Exp, kFloat16);
+  actual[3] = truth[3] + 0.99 * limit;
+  EXPECT_FALSE(model.BeyondBound(actual, kAll, kBound));
+  actual[3] = truth[3] + 1.01 * limit;
+  EXPECT_EQ(model.BeyondBound(actual, kAll, kBound).value_or(Deviation()).position, 3);
 }
 
 }  // namespace
