@@ -89,6 +89,7 @@ std::vector<CaseRunner::Outcome> CaseRunner::Run(Point& declared) {
   }
 
   std::vector<Outcome> outcomes;
+  outcomes.reserve(records_.size());
   for (Record& record : records_) {
     if (record.finding.failed() && !record.known) ShrinkFailure(record);
   }

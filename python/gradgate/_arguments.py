@@ -135,7 +135,7 @@ class Arguments:
                 pending += holder.parents
 
     def undo_changes(self) -> None:
-        """After a call: puts back what it changed, and gives later calls copies of those objects."""
+        """After a call: puts back the objects that it changed. Later calls get copies."""
         for holder in self._holders.values():
             if not holder.copied and not _is_immutable(holder) and holder.changed():
                 _refill(holder.value, holder.children)
@@ -173,6 +173,6 @@ class Arguments:
 
 def _shallow_copy(value: Any) -> Any:
     # copy.copy would run the class's own hooks, which may drop attributes or refuse.
-    if type(value).__new__ is object.__new__:
+    if type(value).__new__ is object.__new__:  # type: ignore[comparison-overlap]
         return object.__new__(type(value))
     return copy.copy(value)

@@ -135,8 +135,8 @@ def gradcheck(
     """Checks the gradient of `func(*inputs)`, in any dtype and at any size.
 
     `checks` names further checks, `seed` changes the random directions, and `exhaustive` compares
-    every Jacobian entry. Steps and tolerances are measured, so `eps` is ignored; an `atol` or `rtol`
-    is the accuracy that the function claims. A check that cannot tell counts as a failure.
+    every Jacobian entry. Steps and tolerances are measured, so `eps` is ignored; an `atol` or
+    `rtol` is the accuracy that the function claims. A check that cannot tell is a failure.
     """
     options = _Options(**keywords)
     if not check_backward_ad and not check_forward_ad:

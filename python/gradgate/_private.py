@@ -147,7 +147,7 @@ MODE_KEY = "TESTING_ONLY_GenericMode"
 schema_of: Callable[[Any], Any] = operator.attrgetter("_schema")
 
 
-class DispatchMode(TorchDispatchMode):
+class DispatchMode(TorchDispatchMode):  # type: ignore[no-untyped-call]
     """One that does not import the compiler, which takes a second. Use _dynamo.run_eagerly."""
 
     supports_higher_order_operators = True
@@ -309,7 +309,7 @@ def catalog_operator(name: str) -> Any:
 
 def _with_flags_unfrozen(infos: Any) -> Any:
     """The import forbids setting torch.backends' flags, as later cases may need to."""
-    vars(torch.backends.m)["__allow_nonbracketed_mutation_flag"] = True  # type: ignore[attr-defined]
+    vars(torch.backends.m)["__allow_nonbracketed_mutation_flag"] = True  # type: ignore[attr-defined, index]
     return infos
 
 

@@ -83,8 +83,8 @@ class Contents:
     tensors: Tensors = field(default_factory=list)
     names: list[str] = field(default_factory=list)
     numbers: list[str] = field(default_factory=list)
-    # The objects that have been searched. A plain tuple, list or dictionary counts each time that it
-    # occurs, unless it is inside itself.
+    # The objects that have been searched. A plain tuple, list or dictionary counts each time that
+    # it occurs, unless it is inside itself.
     _seen: dict[int, Any] = field(default_factory=dict)
 
     def add(self, name: str, value: Any, depth: int = 0) -> None:

@@ -96,7 +96,7 @@ class _FromValues(torch.autograd.Function):
     def backward(ctx: Any, gradient: torch.Tensor | None) -> Any:
         if gradient is None:
             return None, None
-        return _ToValues.apply(gradient, ctx.values, ctx.build), None  # type: ignore[no-untyped-call]
+        return _ToValues.apply(gradient, ctx.values, ctx.build), None
 
 
 class _ToValues(torch.autograd.Function):
@@ -113,7 +113,7 @@ class _ToValues(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> Any:
-        built = _FromValues.apply(gradient, ctx.build)  # type: ignore[no-untyped-call]
+        built = _FromValues.apply(gradient, ctx.build)
         return built.to_dense() if ctx.dense else built, None, None
 
 
@@ -145,7 +145,7 @@ def dense_parts(name: str, tensor: torch.Tensor) -> Parts | None:
         parts, build = _sparse_parts(tensor)
 
         def rebuild(values: torch.Tensor) -> Any:
-            return _FromValues.apply(values, build)  # type: ignore[no-untyped-call]
+            return _FromValues.apply(values, build)
 
     elif tensor.layout != torch.strided:
         parts, rebuild = [tensor.to_dense()], torch.Tensor.to_mkldnn
@@ -185,4 +185,4 @@ def every_element(tensor: torch.Tensor) -> Parts:
     (values,), rebuild = _sparse_parts(like)
     listed = rebuild(torch.ones_like(values)).to_dense() != 0
     dense = like.to_dense().requires_grad_(tensor.requires_grad)
-    return [dense], lambda new: _Sparsified.apply(new, like, listed)  # type: ignore[no-untyped-call]
+    return [dense], lambda new: _Sparsified.apply(new, like, listed)

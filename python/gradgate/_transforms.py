@@ -88,7 +88,7 @@ def with_batched_backward(instance: Instance) -> Instance:
             )
             return [None if batch is None else batch[1] for batch in found]
 
-        return list(_WithBackward.apply(tracked, backward, *inputs))  # type: ignore[no-untyped-call]
+        return list(_WithBackward.apply(tracked, backward, *inputs))
 
     return dataclasses.replace(instance, function=function, first_call=None)
 
@@ -96,7 +96,7 @@ def with_batched_backward(instance: Instance) -> Instance:
 def with_batched_tangents(instance: Instance) -> Instance:
     def function(tensors: Tensors) -> Tensors:
         pairs = {
-            i: forward_ad.unpack_dual(x)
+            i: forward_ad.unpack_dual(x)  # type: ignore[no-untyped-call]
             for i, x in enumerate(tensors)
             if x.is_floating_point() or x.is_complex()
         }
@@ -108,15 +108,15 @@ def with_batched_tangents(instance: Instance) -> Instance:
         def push(*along: torch.Tensor) -> tuple[torch.Tensor, ...]:
             duals = list(primals)
             for i, tangent in zip(tangents, along, strict=True):
-                duals[i] = forward_ad.make_dual(primals[i], tangent)
+                duals[i] = forward_ad.make_dual(primals[i], tangent)  # type: ignore[no-untyped-call]
             outputs = [y for y in instance.function(duals) if y.requires_grad]
-            found = [forward_ad.unpack_dual(y).tangent for y in outputs]
+            found = [forward_ad.unpack_dual(y).tangent for y in outputs]  # type: ignore[no-untyped-call]
             pairs = zip(found, outputs, strict=True)
             return tuple(torch.zeros_like(y) if t is None else t for t, y in pairs)
 
         pushed = iter(_private.vmap(push)(*map(_batch_of_three, tangents.values())))
         return [
-            forward_ad.make_dual(y, next(pushed)[1]) if y.requires_grad else y
+            forward_ad.make_dual(y, next(pushed)[1]) if y.requires_grad else y  # type: ignore[no-untyped-call]
             for y in instance.function(primals)
         ]
 

@@ -44,7 +44,7 @@ def _has_type(values: Any, types: Any) -> bool:
     return isinstance(values, torch.Tensor) and values.dtype in types
 
 
-class _Widening(_private.DispatchMode):
+class _Widening(_private.DispatchMode):  # type: ignore[no-untyped-call]
     """Each operator gets float64 in place of float32. Casts to other types stay as they are."""
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -72,7 +72,7 @@ class _Widening(_private.DispatchMode):
 @contextlib.contextmanager
 def widened() -> Iterator[None]:
     """See Framework::WidenInside in engine/boundary/framework.h."""
-    with _dynamo.run_eagerly(), _Widening():
+    with _dynamo.run_eagerly(), _Widening():  # type: ignore[no-untyped-call]
         yield
 
 
@@ -144,10 +144,10 @@ class _Rounding(_private.DispatchMode):
             if type(tensor) is not torch.Tensor or tensor.layout != torch.strided:
                 continue
             self._chains[tensor.data_ptr()] = chain
-            in_place = any(tensor is given for given in dense)
-            if tensor.dtype in _NARROWER and not exact and chain <= self._longest_chain:
-                if in_place or all(tensor.data_ptr() != given.data_ptr() for given in dense):
-                    self._round(tensor)
+            aliased = any(tensor.data_ptr() == given.data_ptr() for given in dense)
+            written = not aliased or any(tensor is given for given in dense)
+            if written and tensor.dtype in _NARROWER and not exact and chain <= self._longest_chain:
+                self._round(tensor)
         return result
 
     def _round(self, tensor: torch.Tensor) -> None:

@@ -31,7 +31,7 @@ def _multiply_adds(name: str, args: Any, result: Any) -> int:
     return 0
 
 
-class _Counting(_private.DispatchMode):
+class _Counting(_private.DispatchMode):  # type: ignore[no-untyped-call]
     operators = elements = multiply_adds = 0
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -50,7 +50,7 @@ class _Counting(_private.DispatchMode):
 
 def count(work: Callable[[], object]) -> tuple[int, int, int, int]:
     """See WorkCount in engine/boundary/framework.h."""
-    events, mode, profiler = itertools.count(), _Counting(), sys.getprofile()
+    events, mode, profiler = itertools.count(), _Counting(), sys.getprofile()  # type: ignore[no-untyped-call]
     with _dynamo.run_eagerly(), mode:
         sys.setprofile(lambda *_: next(events))
         try:

@@ -6,6 +6,7 @@ import resource
 import signal
 import textwrap
 import time
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -166,7 +167,7 @@ def test_a_schedule_reports_a_lost_case_until_it_is_accepted(cli):
 
 def test_a_report_that_cannot_be_written_is_no_answer(cli):
     write(cli, SINE % ("fine", ""))
-    with open("/dev/full", "w") as full:
+    with Path("/dev/full").open("w") as full:
         done = cli.run("check", "cases.py", *F64, "--format", "json", stdout=full, status=4)
     assert "cannot write the report" in done.stderr
 

@@ -29,30 +29,12 @@ SEQUENCES = {
 }
 T5 = {"d_kv": 8, "d_ff": 24, "num_decoder_layers": 2, "decoder_start_token_id": 0}
 
+USUAL = (
+    "llama mistral qwen2 qwen3 gemma gemma2 gemma3_text phi3 olmo olmo2 granite starcoder2"
+    " stablelm cohere gpt2 gpt_neox bloom gpt_bigcode"
+)
 CAUSAL = {
-    **dict.fromkeys(
-        [
-            "llama",
-            "mistral",
-            "qwen2",
-            "qwen3",
-            "gemma",
-            "gemma2",
-            "gemma3_text",
-            "phi3",
-            "olmo",
-            "olmo2",
-            "granite",
-            "starcoder2",
-            "stablelm",
-            "cohere",
-            "gpt2",
-            "gpt_neox",
-            "bloom",
-            "gpt_bigcode",
-        ],
-        {},
-    ),
+    **{architecture: {} for architecture in USUAL.split()},
     "phi": {"num_key_value_heads": 2},
     "opt": {"ffn_dim": 24, "word_embed_proj_dim": 16},
     "gptj": {"rotary_dim": 4},

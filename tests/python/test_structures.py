@@ -84,27 +84,26 @@ def structure(chance, count):
 
 
 @pytest.mark.filterwarnings("ignore:Sparse")
-@pytest.mark.parametrize("first", range(0, 100, 25))
-def test_one_wrong_gradient_never_passes(first):
-    for seed in range(first, first + 25):
-        chance = random.Random(seed)
-        inputs, outputs = chance.randint(1, 4), chance.randint(1, 4)
-        (pack, unpack), (pack_result, _) = structure(chance, inputs), structure(chance, outputs)
-        source, target = chance.randrange(inputs), chance.randrange(outputs)
-        generator = torch.Generator().manual_seed(seed)
-        leaves = torch.rand(inputs, 2, 3, dtype=torch.float64, generator=generator) + 1
+@pytest.mark.parametrize("seed", range(100))
+def test_one_wrong_gradient_never_passes(seed):
+    chance = random.Random(seed)
+    inputs, outputs = chance.randint(1, 4), chance.randint(1, 4)
+    (pack, unpack), (pack_result, _) = structure(chance, inputs), structure(chance, outputs)
+    source, target = chance.randrange(inputs), chance.randrange(outputs)
+    generator = torch.Generator().manual_seed(seed)
+    leaves = torch.rand(inputs, 2, 3, dtype=torch.float64, generator=generator) + 1
 
-        def check(error):
-            def function(held):
-                xs = unpack(held)
-                ys = [sum(xs).log() + k for k in range(outputs)]
-                ys[target] = ys[target] + error * (xs[source] - xs[source].detach())
-                return pack_result(ys)
+    def check(error):
+        def function(held):
+            xs = unpack(held)
+            ys = [sum(xs).log() + k for k in range(outputs)]
+            ys[target] = ys[target] + error * (xs[source] - xs[source].detach())
+            return pack_result(ys)
 
-            argument = pack([leaf.requires_grad_() for leaf in leaves.clone()])
-            return gradgate.gradcheck(function, (argument,), masked=True, raise_exception=False)
+        argument = pack([leaf.requires_grad_() for leaf in leaves.clone()])
+        return gradgate.gradcheck(function, (argument,), masked=True, raise_exception=False)
 
-        assert (check(0), check(1e-3)) == (True, False), seed
+    assert (check(0), check(1e-3)) == (True, False), seed
 
 
 def test_each_call_has_its_own_copy_of_what_it_changes():

@@ -153,11 +153,11 @@ std::unique_ptr<Evaluator> Point::WithWideResults(Evaluator& base, Dtype inputs)
 
 Evaluator* Point::wide() {
   if (!wide_) {
-    wide_ = Widened(Dtype::kFloat64);
-    std::unique_ptr<Evaluator> inside = WidenedInside(exact() ? subject_.get() : wide_->get());
+    std::unique_ptr<Evaluator> twin = Widened(Dtype::kFloat64);
+    std::unique_ptr<Evaluator> inside = WidenedInside(exact() ? subject_.get() : twin.get());
     widened_inside_ = inside != nullptr;
-    if (inside) wide_ = std::move(inside);
-    if (!*wide_) wide_ = Widened(Dtype::kFloat32);
+    if (inside) twin = std::move(inside);
+    wide_ = twin ? std::move(twin) : Widened(Dtype::kFloat32);
   }
   return wide_->get();
 }

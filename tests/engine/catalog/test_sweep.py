@@ -56,11 +56,13 @@ def test_a_known_issue_excuses_one_check_of_one_case(cli):
     assert "log_softmax" in results["leaf"]["message"]
 
 
-def test_a_norm_may_magnify_the_rounding_of_a_sum_of_equal_values(cli):
-    flags = ["--dtype", "float32", "--mode", "train", "--checks", "layout", "--seed", 2]
+@pytest.mark.parametrize("seed", range(5))
+def test_a_norm_may_magnify_the_rounding_of_a_sum_of_equal_values(cli, seed):
+    flags = ["--dtype", "float32", "--mode", "train", "--checks", "layout", "--seed", seed]
     assert cli.json("check", "nn.BatchNorm3d/channels_last", *flags)["verdicts"] == {"pass": 1}
 
 
-def test_a_saturated_output_of_faint_weight_keeps_its_allowances(cli):
-    flags = ["--dtype", "float64", "--checks", "gradient", "--seed", 4]
+@pytest.mark.parametrize("seed", range(5))
+def test_a_saturated_output_of_faint_weight_keeps_its_allowances(cli, seed):
+    flags = ["--dtype", "float64", "--checks", "gradient", "--seed", seed]
     assert cli.json("check", "nn.LSTM/no_batch_state", *flags)["verdicts"] == {"pass": 1}
