@@ -66,7 +66,7 @@ def _accessors() -> dict[str, tuple[Callable[[], Any], Callable[[Any], object] |
 
 
 def read() -> Values:
-    values = {"environment": _private.environment()}
+    values: Values = {"environment": _private.environment()}
     for name, (get, _) in _accessors().items():
         try:
             values[name] = get()

@@ -68,3 +68,14 @@ def test_the_printed_line_settles_the_failure_and_a_wrong_op_still_fails(cli, co
 
 def test_a_name_that_matches_nothing_is_an_error(cli):
     write_cases(cli, call="stop_gradient=['techer']")
+    report = cli.run("check", "cases.py::stop_gradient", status=4).stdout
+    assert "stop_gradient='techer' names none of x, student.weight" in report
+
+
+def test_pytorchs_own_samples_are_subjects(cli):
+    run = cli.json("check", "torch:ops.erf", "torch:nn.Softsign")
+    assert {result["subject"] for result in run["results"]} == {
+        "torch:ops.erf",
+        "torch:nn.Softsign",
+    }
+    assert set(run["verdicts"]) == {"pass"}

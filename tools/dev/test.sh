@@ -5,9 +5,9 @@
 
 # Puts the packages that only tests import on PYTHONPATH. The pin file lists their dependencies too.
 set_up_test_packages() {
-  local pins=$1 packages
-  packages=$(pinned_folder "$pins")
-  once "$packages" install_packages "$pins" --no-deps
+  local packages
+  packages=$(pinned_folder "$1")
+  once "$packages" install_packages "$1" --no-deps
   export PYTHONPATH=$packages${PYTHONPATH:+:$PYTHONPATH}
 }
 
