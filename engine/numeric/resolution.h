@@ -9,12 +9,10 @@ namespace gradgate::numeric {
 
 // For a computation with that epsilon, which claims that relative accuracy.
 constexpr double ResolutionBound(double epsilon, double accuracy) {
-  constexpr double kFloat64 = 0.02, kFloat32 = 0.1, kSixteenBits = 0.25;
+  constexpr double kWide = 0.1, kSixteenBits = 0.25;
   // An error that the claim allows in the largest entry is this many times that in a typical one.
   constexpr double kLargestOverTypical = 16;
-  const double bound = epsilon < kFloat32Epsilon    ? kFloat64
-                       : epsilon == kFloat32Epsilon ? kFloat32
-                                                    : kSixteenBits;
+  const double bound = epsilon <= kFloat32Epsilon ? kWide : kSixteenBits;
   // At 1, an entry that is missing altogether would not be noticed.
   return std::min(1.0, bound + kLargestOverTypical * accuracy);
 }

@@ -43,6 +43,8 @@ constexpr double kJumpSize = 16;
 // Elements that are outside are taken to have crossed a kink if a draw makes this many times more
 // elements jump.
 constexpr double kJumpsPerCrossing = 4;
+// One element in this many may be beyond the bound, if a draw moves some element as far.
+constexpr int64_t kElementsPerTipped = 32;
 // A tensor below this fraction of its terms is only float64's rounding error.
 constexpr double kTrulyZero = 1024 * kFloat64Epsilon;
 
@@ -303,9 +305,13 @@ std::optional<Deviation> RoundingModel::BeyondBound(const Vector& actual, Range 
     const double typical = Typical(b);
     const double unmeasurable = slack_ * spreads_[b].cancellation + options_.negligible +
                                 kFlushedTerms * blocks_[b].format.tiny;
+    int64_t tipped = 0;
     for (int64_t k = blocks_[b].begin; k < blocks_[b].end; ++k) {
       const double limit = bound * (std::abs(truth_[k]) + typical) + unmeasurable;
-      if (std::isfinite(actual[k]) && std::abs(actual[k] - truth_[k]) > limit)
+      const double error = std::abs(actual[k] - truth_[k]);
+      if (!std::isfinite(actual[k]) || !(error > limit)) continue;
+      const bool at_kink = draws_ > 0 && error <= kLargestChanges * spreads_[b].largest;
+      if (!at_kink || ++tipped * kElementsPerTipped > blocks_[b].size())
         return Deviation{k, actual[k], truth_[k], limit, 1};
     }
   }

@@ -136,23 +136,27 @@ double KinkSize(const Site& site, const Vector& held, const Vector& v, Random& r
   return size;
 }
 
-// The longest step over which the analytic slope stays on one piece of the function: it changes by
-// less than `gap`. Infinite if every step that the sweep relied on does. Also if none does, as when
+// The longest step over which the analytic slope stays on one piece of the function: it does not
+// jump by `gap`. Infinite if every step that the sweep relied on does. Also if none does, as when
 // the derivative is wrong at just this point.
 double StepWithinPiece(const Site& site, const Vector& u, const Vector& v, const StepSweep& sweep,
                        double analytic, double gap) {
+  // A second difference of the slope below this fraction of the slope is taken for curvature.
+  constexpr double kLeastJump = 0x1p-6;
   const double relied_on = std::max({sweep.central().step, sweep.left().step, sweep.right().step});
-  const auto stays = [&](double step) {
+  const auto slope_at = [&](double step) {
     Site moved = site;
     moved.x = Shifted(site.inputs(), site.x, u, step);
     const Vector there = site.function->Evaluate(site.x, u, step);
-    return Measure(there, there.all()).non_finite == there.size() ||
-           std::abs(AnalyticSlope(moved, u, v).sum - analytic) < gap;
+    const bool refused = Measure(there, there.all()).non_finite == there.size();
+    return refused ? analytic : AnalyticSlope(moved, u, v).sum;
   };
   bool crossed = false;
   for (const Estimate& estimate : sweep.centrals()) {
     if (estimate.step > relied_on) continue;
-    if (stays(2 * estimate.step) && stays(-2 * estimate.step))
+    const double ahead = slope_at(2 * estimate.step), behind = slope_at(-2 * estimate.step);
+    const double size = std::max({std::abs(ahead), std::abs(behind), std::abs(analytic)});
+    if (std::abs(ahead + behind - 2 * analytic) < std::max(gap, kLeastJump * size))
       return crossed ? estimate.step : kInfinity;
     crossed = true;
   }

@@ -84,6 +84,7 @@ std::vector<CaseRunner::Outcome> CaseRunner::Run(Point& declared) {
     progress_.Flush();
     VisitProfiles(declared, Everywhere);
     unfinished_.pop_front();
+    progress_.Flush();
     SweepSizes(declared);
     RunDearerChecks(declared);
   }
@@ -294,6 +295,7 @@ void CaseRunner::SweepSizes(Point& declared) {
   for (const NamedSize& size : plan_.free_sizes) {
     sweep.Sweep(size);
     unfinished_.pop_front();
+    progress_.Flush();
   }
 }
 

@@ -4,6 +4,8 @@ from collections import defaultdict
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
+# One rounding of its phase changes the gradient by more than its size, so that must be no pass.
+UNRESOLVED = ("awkward.py::fast_oscillation", "DTYPE_BFLOAT16")
 
 
 def _results(cli, seed, device, *arguments):
@@ -57,10 +59,16 @@ def false_passes(cli, seed, device="cpu"):
 def awkward(cli, seed, device="cpu"):
     """The number of correct subjects, and the results of those that did not pass."""
     by_subject = _results(cli, seed, device, "awkward.py", "everyday.py", "false_alarms.py")
+
+    def misjudged(result):
+        if (result["subject"], result["dtype"]) == UNRESOLVED:
+            return result["verdict"] != "VERDICT_INCONCLUSIVE"
+        return result["verdict"] not in ("VERDICT_PASS", "VERDICT_SKIPPED")
+
     # A dtype may be refused, but not every dtype.
     wrong = [
-        r
-        for r in by_subject.values()
-        if {x["verdict"] for x in r} - {"VERDICT_SKIPPED"} != {"VERDICT_PASS"}
+        results
+        for results in by_subject.values()
+        if any(map(misjudged, results)) or {r["verdict"] for r in results} == {"VERDICT_SKIPPED"}
     ]
     return len(by_subject), wrong

@@ -151,6 +151,11 @@ std::unique_ptr<Evaluator> Point::WithWideResults(Evaluator& base, Dtype inputs)
   return same ? std::move(widened) : nullptr;
 }
 
+std::unique_ptr<Evaluator> Point::WidenedBetweenOperators() {
+  const bool float32 = RealType(subject_->signature().narrowest_input()) == Dtype::kFloat32;
+  return WithWideResults(*subject_, float32 ? Dtype::kFloat32 : Dtype::kFloat64);
+}
+
 Evaluator* Point::wide() {
   if (!wide_) {
     std::unique_ptr<Evaluator> twin = Widened(Dtype::kFloat64);

@@ -94,10 +94,10 @@ class Point {
   // For a twin that has turned out to be broken. `wide` then gives the next best, if there is one.
   // Returns false if there was none to drop.
   bool DropWide();
-  // The subject with its own inputs, and float64 in place of each float32 result. May be null.
-  std::unique_ptr<Evaluator> WidenedBetweenOperators() {
-    return WithWideResults(*subject_, RealType(subject_->signature().narrowest_input()));
-  }
+  // The subject with float64 in place of each float32 result, whatever dtypes its case accepts.
+  // float32 inputs stay as they are; 16-bit ones, which allow no small step, are widened. May be
+  // null.
+  std::unique_ptr<Evaluator> WidenedBetweenOperators();
   // The reference in the subject's types. Null if there is none; throws if it fails.
   Evaluator* reference();
   // The reference at its most exact. Null if there is none; throws if it fails.
