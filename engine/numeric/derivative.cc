@@ -126,7 +126,8 @@ DerivativeResult VerifyDerivative(const Site& site, const DerivativeOptions& opt
   if (NothingFinite(site)) {
     return {.inconclusive = "no output is finite at these values; give the inputs bounds"};
   }
-  const double bound = ResolutionBound(site.epsilon(), options.rules.accuracy);
+  const double bound =
+      options.higher_order ? 1 : ResolutionBound(site.epsilon(), options.rules.accuracy);
   bool special = false;
   DerivativeResult result = VerifyAt(site, options, random, special);
   const double near = std::max(kLeastNearbyDistance, kNearbyDistanceInSteps * FirstStep(site));

@@ -14,6 +14,9 @@ struct DerivativeOptions {
   // Spend more calls on a finer resolution: further passes, and a nearby point if this one is on a
   // kink.
   bool refine = true;
+  // The function is itself a derivative, which adds up outputs of any sizes. Any resolution below 1
+  // will do.
+  bool higher_order = false;
   // The values span many magnitudes.
   bool wide = false;
   // Also compare every Jacobian entry with its own finite difference.

@@ -101,6 +101,7 @@ Finding ByFiniteDifferences(Point& point, Evaluator& evaluator, const Derivative
                 /*skip_negligible_gaps=*/!declared && evaluator.options().outputs.all,
                 accuracy.relative},
       .refine = declared,
+      .higher_order = evaluator.options().outputs.all,
       .wide = traits.wide_values,
       .exhaustive = declared && point.options().exhaustive,
       .explain = point.options().explain};
