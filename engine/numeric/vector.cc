@@ -156,7 +156,7 @@ GRADGATE_VECTORISED void Random::FillBell(double* out, int64_t size) {
     const uint64_t bits = Mix(key + i * kGoldenRatio);
     const double sum = Fraction(bits) + Fraction(std::rotl(bits, 16)) +
                        Fraction(std::rotl(bits, 32)) + Fraction(std::rotl(bits, 48));
-    // That sum has only 18 digits of its own. A second hash gives the rest.
+    // That sum has only 18 bits of its own. A second hash gives the rest.
     out[i] = (sum - 2 + (Fraction(Mix(bits)) - 0.5) * 0x1p-16) * std::numbers::sqrt3;
   }
 }

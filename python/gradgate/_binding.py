@@ -113,6 +113,8 @@ class Binder:
 
     def _cut_gradients(self) -> list[nn.Module]:
         """Marks the inputs that `stop_gradient` names, and returns the modules that it does."""
+        if not self._call.stop_gradient:
+            return []
         modules = [
             (f"{prefix}{name}".rstrip("."), inner)
             for prefix, module in self._modules

@@ -15,6 +15,7 @@ from typing import Any
 import torch
 
 from . import _dynamo, _private
+from ._patching import replaced
 
 # Values by the setting's name. An environment variable's name begins with $.
 Values = dict[str, Any]
@@ -152,20 +153,10 @@ def _importing(original: Callable[..., Any], name: str, *args: Any, **kwargs: An
 
 
 @contextlib.contextmanager
-def _imports_repeated() -> Iterator[None]:
-    original = builtins.__import__
-    builtins.__import__ = partial(_importing, original)
-    try:
-        yield
-    finally:
-        builtins.__import__ = original
-
-
-@contextlib.contextmanager
 def importing(module: str) -> Iterator[None]:
     """Around the import of a case file. `enter` later repeats what it changed."""
     before = read()
-    with _imports_repeated():
+    with replaced(builtins, __import__=partial(_importing, builtins.__import__)):
         yield
     _on_import[module] = _changes(before, read())
 

@@ -147,11 +147,12 @@ numeric::RoundingModel::Options Comparison::RoundingModelOptions(Point& point, E
   if (&truth != &subject_) options.own = SamplerOf(subject_);
   options.accuracy = subject_.instance().accuracy.relative;
   options.negligible = subject_.instance().accuracy.absolute;
-  options.rounded = [this, &point, &truth](uint64_t seed, double roundoff, int64_t longest_chain) {
+  options.rounded = [this, &point, &truth, plain = Vector()](uint64_t seed, double roundoff,
+                                                             int64_t longest_chain) mutable {
     Evaluator* exact =
         truth.signature().narrowest_input() == Dtype::kFloat64 ? &truth : point.wide();
     if (exact == nullptr) return Vector();
-    const Vector plain = SamplerOf(*exact)(seed, 0);
+    if (plain.size() == 0) plain = SamplerOf(*exact)(seed, 0);
     const auto rounding = subject_.framework().RoundEachOperator(roundoff, longest_chain, seed);
     const Vector rounded = SamplerOf(*exact)(seed, roundoff);
     return Vector::Generate(plain.size(), [&](int64_t k) { return rounded[k] - plain[k]; });
